@@ -1,0 +1,1 @@
+"""What the services share: start-up, the snapshot, identity, SQL and telemetry."""

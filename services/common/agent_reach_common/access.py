@@ -1,0 +1,91 @@
+"""Who is calling, and what they may do."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Final
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach.v1.catalog_pb2 import Instance
+from agent_reach_common.snapshot import Snapshot
+
+ADMIN: Final = "admin"  # the role, and the first agent that has it
+MESH: Final = "*mesh"  # the services themselves; no agent's name can have a *
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    name: str
+    roles: frozenset[str] = frozenset()
+    owns: tuple[str, ...] = ()
+
+    @property
+    def is_admin(self) -> bool:
+        return ADMIN in self.roles
+
+    @property
+    def is_service(self) -> bool:
+        return self.name == MESH
+
+    def may_call(self, capability: Capability) -> bool:
+        roles = self.roles
+        return (
+            ADMIN in roles
+            or capability.owner == self.name
+            or not roles.isdisjoint(capability.roles)
+        )
+
+    def may_register(self, name: str) -> bool:
+        return self.is_admin or any(fnmatchcase(name, pattern) for pattern in self.owns)
+
+    def require_admin(self, action: str) -> None:
+        if not self.is_admin:
+            raise ReachError(Code.DENIED, f"Only an admin may {action}, and {self.name} is none.")
+
+
+def token_digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def unauthenticated() -> ReachError:
+    return ReachError(
+        Code.UNAUTHENTICATED,
+        "The token is missing, unknown or revoked. An admin makes one with "
+        "`agent-reach keys create AGENT`; give it in AGENT_REACH_TOKEN.",
+    )
+
+
+class Access:
+    """Identities from the snapshot as it is now, so a revocation holds from the next call."""
+
+    def __init__(self, snapshot: Snapshot, service_token: str) -> None:
+        self._snapshot = snapshot
+        self._service_token = service_token
+        self._service_digest = token_digest(service_token)
+        self._callers: dict[str, Caller] = {}
+        self._generation = -1
+
+    def identify(self, digest: str) -> Caller | None:
+        if self._generation != self._snapshot.generation:
+            self._generation = self._snapshot.generation
+            self._callers = {self._service_digest: Caller(MESH)}
+        caller = self._callers.get(digest)
+        if caller is None and (key := self._snapshot.api_keys.get(digest)):
+            caller = self._callers[digest] = self.rights_of(key.agent)
+        return caller
+
+    def rights_of(self, name: str) -> Caller:
+        """A name with no agent document, such as a team's, may only call what it owns."""
+        agent = self._snapshot.agents.get(name)
+        return Caller(name, frozenset(agent.roles), tuple(agent.owns)) if agent else Caller(name)
+
+    def dispatcher_token(self, instance: Instance) -> str:
+        """What dispatchers show this one instance. It opens no other, and nothing stores it."""
+        return self.derive_secret("instance", instance.id, instance.address)
+
+    def derive_secret(self, *parts: str) -> str:
+        message = "\0".join(parts).encode()
+        return hmac.digest(self._service_token.encode(), message, "sha256").hex()

@@ -1,0 +1,76 @@
+"""The whole mesh in one process, on loopback and SQLite."""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Final
+
+import filelock
+
+from agent_reach.codes import Code
+from agent_reach.environment import HTTP_URL_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE
+from agent_reach.errors import ReachError
+from agent_reach.files import write_private
+from agent_reach_common.hosting import hosted
+from agent_reach_common.settings import DEFAULT_MODEL, Settings
+
+# The orchestrator stops first, while the dispatcher can still finish its steps.
+_SERVICES: Final = ("registry", "router", "dispatcher", "orchestrator")
+
+
+@dataclass(frozen=True)
+class DevMesh:
+    url: str
+    http_url: str
+    token: str  # an admin's
+    env_file: Path
+
+
+@asynccontextmanager
+async def dev_mesh(
+    data_dir: Path,
+    port: int = 0,
+    http_port: int = 0,
+    model: str | None = None,
+    prepare: Callable[[DevMesh], Awaitable[None]] | None = None,
+) -> AsyncIterator[DevMesh]:
+    """`prepare` runs on the started mesh, before the env file says that it is ready."""
+    async with AsyncExitStack() as stack:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)  # noqa: ASYNC240
+        try:
+            stack.enter_context(filelock.FileLock(data_dir / "lock", blocking=False))
+        except filelock.Timeout:
+            message = f"Another `agent-reach dev` is using {data_dir}. Give this one a --data-dir."
+            raise ReachError(Code.CONFLICT, message) from None
+        env_file = data_dir / "env"
+        env_file.unlink(missing_ok=True)
+        settings = Settings(
+            port=port,
+            metrics_port=http_port,
+            data_dir=data_dir,
+            service_token=_lasting_secret(data_dir / "service-token"),
+            admin_token=_lasting_secret(data_dir / "admin-token"),
+            model=model or DEFAULT_MODEL,
+            in_one_process=True,
+        )
+        running = await stack.enter_async_context(hosted(_SERVICES, settings))
+        http_url = f"http://127.0.0.1:{running.metrics_port}"
+        mesh = DevMesh(running.address, http_url, settings.admin_token, env_file)
+        if prepare:
+            await prepare(mesh)
+        variables = {
+            URL_VARIABLE: mesh.url,
+            HTTP_URL_VARIABLE: http_url,
+            TOKEN_VARIABLE: mesh.token,
+        }
+        write_private(env_file, "".join(f"{k}={v}\n" for k, v in variables.items()).encode())
+        stack.callback(env_file.unlink, missing_ok=True)
+        yield mesh
+
+
+def _lasting_secret(path: Path) -> str:
+    if not path.exists():
+        write_private(path, f"ar_{secrets.token_hex(32)}".encode())
+    return path.read_text(encoding="utf-8").strip()

@@ -1,0 +1,85 @@
+"""A router's, dispatcher's or orchestrator's place in the mesh."""
+
+import time
+from typing import Final
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.tasks import Tasks
+from agent_reach.transport.lease import Lease, registry_at
+from agent_reach.v1.catalog_pb2 import InstanceKind
+from agent_reach.v1.registry_pb2 import RegisterInstanceRequest
+from agent_reach_common.access import Access, Caller, token_digest, unauthenticated
+from agent_reach_common.settings import Settings
+from agent_reach_common.snapshot import Snapshot
+from agent_reach_common.snapshot_file import SnapshotFile
+from agent_reach_common.watcher import Listener, Watcher
+
+# Shorter than an agent's, since every `apply` waits for a dead replica until its lease runs out.
+_LEASE_S: Final = 15
+
+
+class Replica:
+    """Holds the snapshot, knows callers by it, and keeps this replica on the registry's list."""
+
+    def __init__(self, service: str, settings: Settings, address: str, listener: Listener) -> None:
+        self.snapshot = Snapshot()
+        self.access = Access(self.snapshot, settings.service_token)
+        self.name = service if settings.in_one_process else f"{service}@{address}"
+        self.address = address
+        self._service = service
+        self._registry = registry_at(settings.registry_url, settings.service_token)
+        self._lease = Lease(
+            self._registry,
+            RegisterInstanceRequest(
+                kind=InstanceKind.Value(f"INSTANCE_KIND_{service.upper()}"),
+                name=self.name,
+                address=address,
+                lease_s=_LEASE_S,
+            ),
+        )
+        path = settings.data_dir / f"{service}.snapshot"
+        self._file = None if settings.in_one_process else SnapshotFile(path)
+        self._watcher = Watcher(
+            self._registry, self.snapshot, self._file, listener, self._lease.report
+        )
+        self._watching = Tasks()
+        self._heartbeats = Tasks()
+
+    @property
+    def snapshot_age_s(self) -> float:
+        """The time since the registry last said that the snapshot is current."""
+        return time.time() - self._watcher.confirmed_at
+
+    async def load(self) -> None:
+        """Return once there is a snapshot, from the registry or from disk."""
+        await self._watcher.restore()
+        self._watching.start(self._watcher.keep_watching())
+        if self._file:
+            self._watching.start(self._file.keep_saving())
+        await self._watcher.loaded.wait()
+
+    async def announce(self) -> None:
+        """Let clients find this replica: now, or as soon as the registry is back."""
+        self._heartbeats.start(self._lease.keep())
+        await self._lease.tried.wait()
+
+    async def withdraw(self) -> None:
+        await self._heartbeats.finish()
+        await self._lease.end()
+
+    async def close(self) -> None:
+        await self._watching.finish()
+        if self._file:
+            await self._file.save(confirmed=False)
+        await self._registry.close()
+
+    def authenticate(self, token: str) -> Caller:
+        if not self._watcher.loaded.is_set():
+            raise ReachError(
+                Code.UNAVAILABLE, f"The {self._service} has not heard from the registry yet."
+            )
+        caller = self.access.identify(token_digest(token))
+        if caller is None:
+            raise unauthenticated()
+        return caller

@@ -1,0 +1,32 @@
+"""How a service is set up. `agent-reach serve` fills it from flags and AGENT_REACH_* variables."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Final
+
+DEFAULT_MODEL: Final = "ibm-granite/granite-embedding-107m-multilingual"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int = 0
+    advertise: str | None = None
+    metrics_port: int | None = None
+    service_token: str = field(repr=False)
+    registry_url: str = ""
+    data_dir: Path
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    # All four share a process and a port, so none can outlive the registry or has a second replica.
+    in_one_process: bool = False
+
+    admin_token: str = field(default="", repr=False)
+    etcd_endpoints: tuple[str, ...] = ()
+    etcd_prefix: str = "/agent-reach/"
+    etcd_ca: Path | None = None
+    etcd_cert: Path | None = None
+    etcd_key: Path | None = None
+
+    database_url: str = field(default="", repr=False)
+    model: str = DEFAULT_MODEL

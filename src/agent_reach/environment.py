@@ -1,0 +1,85 @@
+"""Where a client finds the mesh, and its token."""
+
+import os
+from pathlib import Path
+from typing import Final, NamedTuple
+
+import platformdirs
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+
+URL_VARIABLE: Final = "AGENT_REACH_URL"
+HTTP_URL_VARIABLE: Final = "AGENT_REACH_HTTP_URL"
+TOKEN_VARIABLE: Final = "AGENT_REACH_TOKEN"
+
+
+class Address(NamedTuple):
+    host_port: str
+    tls: bool
+
+    @classmethod
+    def parse(cls, url: str) -> "Address":
+        """Accept `host:port`, `http://host:port` and `https://host:port`."""
+        scheme, _, rest = url.strip().rstrip("/").rpartition("://")
+        host, _, port = rest.rpartition(":")
+        if scheme and (not host or port.endswith("]")):
+            host, port = rest, "443" if scheme == "https" else "80"
+        is_port = port.isdecimal() and len(port) <= 5 and int(port) < 65536
+        is_host = host.startswith("[") or (host and ":" not in host)
+        if scheme not in ("", "http", "https") or "/" in host or not (is_host and is_port):
+            raise ReachError(
+                Code.BAD_REQUEST,
+                f"{url!r} is not an address. Write host:port, http://host:port or https://host:port.",
+            )
+        return cls(f"{host}:{port}", scheme == "https")
+
+    @classmethod
+    def of(cls, host: str, port: int, *, tls: bool = False) -> "Address":
+        return cls(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", tls)
+
+    @property
+    def host(self) -> str:
+        return self.host_port.rpartition(":")[0].strip("[]")
+
+    def __str__(self) -> str:
+        return f"https://{self.host_port}" if self.tls else self.host_port
+
+
+def default_data_dir() -> Path:
+    return platformdirs.user_data_path("agent-reach") / "dev"
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("agent-reach")
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """The variables that `agent-reach dev` wrote, or none if it is not running."""
+    try:
+        lines = path.read_text(encoding="utf-8").splitlines()
+    except FileNotFoundError:
+        return {}
+    return dict(line.split("=", 1) for line in lines if "=" in line)
+
+
+def find_mesh(registry_url: str | None, token: str | None) -> tuple[str, str]:
+    """The registry's address and the token: as given, from the environment, or from `dev`."""
+    url = registry_url or os.environ.get(URL_VARIABLE)
+    if token is None:
+        token = os.environ.get(TOKEN_VARIABLE) or None
+    if not url or token is None:
+        dev = read_env_file(default_data_dir() / "env")
+        dev_url = dev.get(URL_VARIABLE)
+        url = url or dev_url
+        # An admin's token goes to the mesh that made it, and nowhere else.
+        if token is None and url and dev_url and Address.parse(url) == Address.parse(dev_url):
+            token = dev.get(TOKEN_VARIABLE)
+    if not url:
+        raise ReachError(
+            Code.UNAVAILABLE, f"No mesh was found. Set {URL_VARIABLE}, or run `agent-reach dev`."
+        )
+    token = (token or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise ReachError(Code.UNAUTHENTICATED, "The token has characters that no token has.")
+    return str(Address.parse(url)), token

@@ -1,0 +1,20 @@
+"""The stated size limits."""
+
+from typing import Final
+
+KIB: Final = 1024
+MIB: Final = 1024 * KIB
+
+MAX_PAYLOAD_BYTES: Final = 16 * MIB
+MAX_NESTING: Final = 128
+MAX_DOCUMENT_BYTES: Final = 4 * MIB
+MAX_WORKFLOW_NODES: Final = 2000
+MAX_ROUTING_TEXT_BYTES: Final = 32 * KIB
+MAX_NAME_LENGTH: Final = 128
+MAX_ID_LENGTH: Final = 200
+MAX_TIMEOUT_MS: Final = 3_600_000
+MAX_HOPS: Final = 3
+# Well above one payload, so that an oversized call gets a result instead of breaking its stream.
+MAX_MESSAGE_BYTES: Final = 128 * MIB
+# Where a batch or a page is cut. It is gRPC's default limit, less room for the framing.
+MAX_BATCH_BYTES: Final = 3 * MIB

@@ -1,0 +1,134 @@
+"""What makes one document wrong by itself. `lint` and the registry both ask."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Final
+
+from agent_reach.descriptors import backend_type, http_method
+from agent_reach.errors import Problem
+from agent_reach.limits import MAX_DOCUMENT_BYTES, MAX_NAME_LENGTH, MAX_TIMEOUT_MS
+from agent_reach.manifests.reader import TOO_LARGE
+from agent_reach.manifests.shapes import JSON_SUFFIX, SCHEMA_FIELDS
+from agent_reach.schemas import Schema, SchemaError
+from agent_reach.url_template import UrlError, UrlTemplate, check_origin
+from agent_reach.v1.backend_pb2 import HttpBackend
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach.v1.connection_pb2 import Auth, Connection
+from agent_reach.v1.document_pb2 import Document
+from agent_reach.workflows.graph import Graph, GraphError
+
+_HTTP_METHODS: Final = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+_NOT_IN_A_NAME: Final = re.compile(r"""[\s/\\*?\[\]=,，"']""")
+
+
+def check(document: Document) -> list[Problem]:
+    kind = document.WhichOneof("kind")
+    if kind is None:
+        return [Problem("", "is empty")]
+    if document.ByteSize() > MAX_DOCUMENT_BYTES:
+        return [Problem(kind, TOO_LARGE)]
+    problems = list(check_names("name", [getattr(document, kind).name]))
+    if kind == "capability":
+        problems += _capability(document.capability)
+    elif kind == "connection":
+        problems += _connection(document.connection)
+    elif kind == "agent":
+        problems += check_names("roles", document.agent.roles)
+        problems += check_names("owns", [each.replace("*", "_") for each in document.agent.owns])
+    return [Problem(f"{kind}.{path}", message) for path, message in problems]
+
+
+def check_names(field: str, names: Iterable[str]) -> Iterator[Problem]:
+    for name in names:
+        if not name:
+            yield Problem(field, f"{field} is missing or blank")
+        elif len(name) > MAX_NAME_LENGTH:
+            yield Problem(field, f"{field} is longer than the limit of {MAX_NAME_LENGTH}")
+        elif _NOT_IN_A_NAME.search(name) or not name.isprintable():
+            rule = r"""a name has no white space and none of / \ * ? [ ] = , " '"""
+            yield Problem(field, f"{field} cannot be {name!r}: {rule}")
+
+
+def _capability(capability: Capability) -> Iterator[Problem]:
+    yield from check_names("owner", filter(None, [capability.owner]))
+    yield from check_names("roles", capability.roles)
+    for field in ("version", "layer"):
+        text = getattr(capability, field)
+        if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+            yield Problem(field, f"{field} must be one line of up to {MAX_NAME_LENGTH} characters")
+    for field in SCHEMA_FIELDS:
+        if (text := getattr(capability, field)) and (fault := _schema_fault(text)):
+            yield Problem(field, f"{field.removesuffix(JSON_SUFFIX)} {fault}")
+    if capability.HasField("timeout_ms") and not 0 < capability.timeout_ms <= MAX_TIMEOUT_MS:
+        yield Problem("timeout_ms", f"timeout_ms must be from 1 to {MAX_TIMEOUT_MS:,}")
+    if not 0 <= capability.cost < math.inf:
+        yield Problem("cost", "cost must be a number, 0 or more")
+    if backend_type(capability) == "http":
+        yield from _under("backend.http", _http(capability.backend.http))
+    elif backend_type(capability) == "workflow":
+        try:
+            Graph(capability.backend.workflow)
+        except GraphError as error:
+            yield from _under("backend.workflow", [error.problem])
+
+
+@lru_cache(maxsize=16)
+def _schema_fault(text: str) -> str:
+    try:
+        Schema(text)
+    except SchemaError as error:
+        return str(error)
+    return ""
+
+
+def _http(backend: HttpBackend) -> Iterator[Problem]:
+    if http_method(backend) not in _HTTP_METHODS:
+        yield Problem("method", f"method must be one of {', '.join(_HTTP_METHODS)}")
+    if backend.connection and backend.HasField("auth"):
+        yield Problem("auth", "a backend takes a connection or its own auth, not both")
+    yield from _auth(backend.auth)
+    try:
+        if not backend.connection:
+            check_origin(backend.url)
+        elif backend.url[:1] not in ("", "/", "?"):
+            raise UrlError("must be a path that starts with /, as the connection gives the rest")
+        UrlTemplate(backend.url)
+    except UrlError as error:
+        yield Problem("url", f"url {error}")
+
+
+def _connection(connection: Connection) -> Iterator[Problem]:
+    yield from check_names("users", connection.users)
+    yield from _auth(connection.auth)
+    url = connection.url
+    if not (url.value or url.env or url.file):
+        yield Problem("url", "url is missing")
+    elif re.match(r"[^/]*//[^/]*:[^/]*@", url.value):
+        yield Problem("url", "url holds a password. Give it as {env: NAME} or {file: PATH}")
+    elif url.value and not re.match(r"[a-z][a-z0-9+]*://", url.value):
+        yield Problem("url", "url must start with a scheme, such as https://")
+    elif url.value.startswith("http"):
+        try:
+            check_base_url(url.value)
+        except UrlError as error:
+            yield Problem("url", f"url {error}")
+
+
+def check_base_url(url: str) -> None:
+    """Refuse a connection's URL that a capability's path cannot follow."""
+    check_origin(url)
+    if UrlTemplate(url).fields or "?" in url:
+        raise UrlError("cannot have a query or {fields}; they belong in a capability's url")
+
+
+def _auth(auth: Auth) -> Iterator[Problem]:
+    token = auth.bearer.token
+    if auth.HasField("bearer") and not (token.env or token.file):
+        message = "a token is never stored. Give it as {env: NAME} or {file: PATH}"
+        yield Problem("auth.bearer.token", message)
+
+
+def _under(prefix: str, problems: Iterable[Problem]) -> Iterator[Problem]:
+    return (Problem(f"{prefix}.{path}", message) for path, message in problems)

@@ -1,0 +1,1 @@
+"""Serving capabilities from Python."""

@@ -1,0 +1,148 @@
+"""What the client returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from agent_reach import jsontext
+from agent_reach.codes import STATUS_CODES, Code, Effect
+from agent_reach.transport.outcomes import CODES, EFFECTS
+from agent_reach.v1 import orchestrator_pb2, result_pb2, router_pb2
+
+
+@dataclass(slots=True)
+class Result:
+    """How a call ended. `retryable` says that sending it again is safe and may help."""
+
+    code: Code
+    effect: Effect
+    data: Any
+    error: str | None
+    retryable: bool
+    retry_after_ms: int
+    capability: str
+    version: str
+    revision: str
+    trace_id: str
+    envelope_id: str
+    cost: float
+
+    @property
+    def ok(self) -> bool:
+        return self.code is Code.OK
+
+    @property
+    def status_code(self) -> int:
+        return STATUS_CODES[self.code]
+
+    @classmethod
+    def from_proto(cls, result: result_pb2.Result) -> "Result":
+        data = result.data
+        return cls(
+            CODES[result.code],
+            EFFECTS[result.effect],
+            jsontext.decode(data) if data else None,
+            result.error or None,
+            result.retryable,
+            result.retry_after_ms,
+            result.capability,
+            result.version,
+            result.revision,
+            result.trace_id,
+            result.envelope_id,
+            result.cost,
+        )
+
+
+class Decision(StrEnum):
+    MATCH = "MATCH"
+    AMBIGUOUS = "AMBIGUOUS"
+    NO_ROUTE = "NO_ROUTE"
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    name: str
+    confidence: float
+    description: str
+    read_only: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """The router's decision. The candidates are best first, and there whatever it decided."""
+
+    decision: Decision
+    candidates: list[Candidate]
+
+    @classmethod
+    def from_proto(cls, response: router_pb2.RouteResponse) -> "Route":
+        return cls(
+            Decision(router_pb2.Decision.Name(response.decision).removeprefix("DECISION_")),
+            [
+                Candidate(each.name, each.confidence, each.description, each.read_only)
+                for each in response.candidates
+            ],
+        )
+
+
+class RunState(StrEnum):
+    RUNNING = "RUNNING"
+    WAITING = "WAITING"
+    SUCCEEDED = "SUCCEEDED"
+    COMPENSATING = "COMPENSATING"
+    COMPENSATED = "COMPENSATED"
+    FAILED = "FAILED"
+    CANCELLED = "CANCELLED"
+
+
+class StepState(StrEnum):
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    SUCCEEDED = "SUCCEEDED"
+    SKIPPED = "SKIPPED"
+    FAILED = "FAILED"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    id: str
+    state: StepState
+    result: Result | None
+
+    @classmethod
+    def from_proto(cls, step: orchestrator_pb2.Step) -> "Step":
+        return cls(
+            step.id,
+            StepState(orchestrator_pb2.StepState.Name(step.state).removeprefix("STEP_STATE_")),
+            Result.from_proto(step.result) if step.HasField("result") else None,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One execution of a workflow. `steps` is by node id, in the workflow's order."""
+
+    id: str
+    workflow: str
+    version: str
+    state: RunState
+    started_by: str
+    output: Any
+    error: str | None
+    steps: dict[str, Step]
+    trace_id: str
+
+    @classmethod
+    def from_proto(cls, run: orchestrator_pb2.Run) -> "Run":
+        return cls(
+            run.id,
+            run.workflow,
+            run.version,
+            RunState(orchestrator_pb2.RunState.Name(run.state).removeprefix("RUN_STATE_")),
+            run.started_by,
+            jsontext.decode(run.output) if run.output else None,
+            run.error or None,
+            {step.id: Step.from_proto(step) for step in run.steps},
+            run.trace_id,
+        )

@@ -1,0 +1,77 @@
+"""The synchronous client: the asynchronous one, on a thread of its own."""
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from agent_reach.client import AsyncReachClient
+from agent_reach.tasks import new_event_loop
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_loop_lock = threading.Lock()
+
+
+@functools.cache
+def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
+    """One loop serves every client of a process. A forked child needs its own."""
+    loop = new_event_loop()
+    threading.Thread(target=loop.run_forever, name="agent-reach", daemon=True).start()
+    return loop
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncReachClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["ReachClient", P], T]:
+    @functools.wraps(method)
+    def wait_for_it(self: "ReachClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with _loop_lock:
+            loop = _loop_of(os.getpid())
+        # The task inherits this thread's context, and with it the call that is being handled.
+        future = asyncio.run_coroutine_threadsafe(method(self._client, *args, **kwargs), loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+
+    return wait_for_it
+
+
+class ReachClient:
+    """AsyncReachClient with methods that block.
+
+    Any number of threads may share one, and it works inside a running event loop.
+    """
+
+    def __init__(
+        self,
+        registry_url: str | None = None,
+        token: str | None = None,
+        *,
+        dispatcher_url: str | None = None,
+        router_url: str | None = None,
+        orchestrator_url: str | None = None,
+    ) -> None:
+        self._client = AsyncReachClient(
+            registry_url,
+            token,
+            dispatcher_url=dispatcher_url,
+            router_url=router_url,
+            orchestrator_url=orchestrator_url,
+        )
+
+    reach = _blocking(AsyncReachClient.reach)
+    route = _blocking(AsyncReachClient.route)
+    start_run = _blocking(AsyncReachClient.start_run)
+    wait_run = _blocking(AsyncReachClient.wait_run)
+    close = _blocking(AsyncReachClient.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""gRPC as the SDK and the services both use it."""

@@ -1,0 +1,141 @@
+"""Calls spread over the servers that can take them."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from typing import Final
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.transport.calling import CallStream, NotSentError
+from agent_reach.transport.channels import bearer
+from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.result_pb2 import Result
+
+DISPATCHER_STREAM: Final = "/agent_reach.v1.DispatcherService/CallStream"
+PROVIDER_STREAM: Final = "/agent_reach.v1.ProviderService/CallStream"
+
+_RECONNECT_INTERVAL_S: Final = 1
+
+
+class Link:
+    """A server, and the stream to it, which is opened again when it ends."""
+
+    def __init__(self, address: str, method: str, token: str) -> None:
+        self.address = address
+        self.stream: CallStream | None = None
+        self.watchers: set[asyncio.Event] = set()
+        self.tried_at = -math.inf
+        self._method = method
+        self._metadata = bearer(token)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def connect(self) -> CallStream:
+        """The stream that is open or opening, or else a new one."""
+        if self.stream is None or self.stream.failure:
+            self.tried_at = asyncio.get_running_loop().time()
+            self.stream = CallStream(self.address, self._method, self._metadata, self._changed)
+            self._tasks.add(self.stream.task)
+            self.stream.task.add_done_callback(self._tasks.discard)
+        return self.stream
+
+    def retire(self) -> None:
+        """Let the calls in flight end, then hang up."""
+        if self.stream:
+            self.stream.retire(ReachError(Code.UNAVAILABLE, f"{self.address} has left the mesh."))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _changed(self) -> None:
+        for watcher in self.watchers:
+            watcher.set()
+
+
+class Pool:
+    """Sends each call to the least busy of its links, taking equals in turn."""
+
+    __slots__ = ("_turn", "links")
+
+    def __init__(self, links: Sequence[Link] = ()) -> None:
+        self.links = links
+        self._turn = 0
+
+    async def call(self, envelope: Envelope, deadline: float | None, grace_s: float = 0) -> Result:
+        """Send the call at most once. Raises NotSentError or LostError.
+
+        The server is told of `deadline`, and has `grace_s` more to say what became of the call.
+        """
+        loop = asyncio.get_running_loop()
+        spare_tries = len(self.links)
+        while True:
+            stream = self._pick(loop) or await self._first_to_open(deadline)
+            if deadline:
+                envelope.timeout_ms = max(1, int((deadline - loop.time()) * 1000))
+            try:
+                return await stream.call(envelope, deadline and deadline + grace_s)
+            except NotSentError as error:
+                if error.code is Code.TIMEOUT or not spare_tries:
+                    raise
+                spare_tries -= 1
+
+    def _pick(self, loop: asyncio.AbstractEventLoop) -> CallStream | None:
+        best = None
+        links = self.links
+        self._turn = turn = self._turn + 1
+        for step in range(len(links)):
+            link = links[(turn + step) % len(links)]
+            stream = link.stream
+            if stream is None or not stream.accepting:
+                # In the background: no call waits on a dead server while a live one is there.
+                if loop.time() - link.tried_at > _RECONNECT_INTERVAL_S:
+                    link.connect()
+            elif best is None or len(stream.pending) < len(best.pending):
+                best = stream
+        return best
+
+    async def _first_to_open(self, deadline: float | None) -> CallStream:
+        links, changed = self.links, asyncio.Event()
+        streams = [link.connect() for link in links]
+        for link in links:
+            link.watchers.add(changed)
+        try:
+            async with asyncio.timeout_at(deadline):
+                while not all(stream.failure for stream in streams):
+                    if opened := next((each for each in streams if each.accepting), None):
+                        return opened
+                    await changed.wait()
+                    changed.clear()
+        except TimeoutError:
+            raise NotSentError(Code.TIMEOUT, "No connection was made in time.") from None
+        finally:
+            for link in links:
+                link.watchers.discard(changed)
+        if streams and (failure := streams[0].failure):
+            raise NotSentError(failure.code, failure.message)
+        raise NotSentError(Code.UNAVAILABLE, "None is running.")
+
+
+class DispatcherPool(Pool):
+    """The dispatchers, as their addresses come and go."""
+
+    __slots__ = ("_token",)
+
+    def __init__(self, token: str) -> None:
+        super().__init__()
+        self._token = token
+
+    def use(self, addresses: Sequence[str]) -> None:
+        known = {link.address: link for link in self.links}
+        self.links = [
+            known.pop(address, None) or Link(address, DISPATCHER_STREAM, self._token)
+            for address in addresses
+        ]
+        for link in known.values():
+            link.retire()
+
+    async def close(self) -> None:
+        for link in self.links:
+            await link.close()

@@ -1,0 +1,93 @@
+"""Channels and servers, all with the same settings."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Any, Final
+
+import grpc
+
+from agent_reach.codes import Code
+from agent_reach.environment import Address
+from agent_reach.errors import ReachError
+from agent_reach.limits import MAX_MESSAGE_BYTES, MIB
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Metadata = tuple[tuple[str, str], ...]
+
+CA_VARIABLE: Final = "AGENT_REACH_TLS_CA"
+
+_OPTIONS: Final = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.max_metadata_size", MIB),
+    # Pings notice a peer that froze, or vanished without closing its connection.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+CLIENT_OPTIONS: Final = (
+    *_OPTIONS,
+    ("grpc.enable_retries", 0),  # only the mesh may decide that a request is safe to send again
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),  # a new channel inherits no reconnect backoff
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+)
+_SERVER_OPTIONS: Final = (
+    *_OPTIONS,
+    ("grpc.so_reuseport", 0),  # a port that is taken is an error, not shared
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+)
+
+
+def open_channel(url: str) -> grpc.aio.Channel:
+    address = Address.parse(url)
+    if not address.tls:
+        return grpc.aio.insecure_channel(address.host_port, CLIENT_OPTIONS)
+    ca_file = os.environ.get(CA_VARIABLE)
+    credentials = grpc.ssl_channel_credentials(Path(ca_file).read_bytes() if ca_file else None)
+    return grpc.aio.secure_channel(address.host_port, credentials, CLIENT_OPTIONS)
+
+
+def new_server() -> grpc.aio.Server:
+    return grpc.aio.server(options=_SERVER_OPTIONS)
+
+
+def listen(
+    server: grpc.aio.Server, host: str, port: int, tls: grpc.ServerCredentials | None = None
+) -> int:
+    """Bind the server and return its port, which the system picks if `port` is 0."""
+    address = Address.of(host, port).host_port
+    try:
+        return server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+    except RuntimeError:
+        raise ReachError(
+            Code.CONFLICT, f"Cannot listen on {address}. Is the port in use? Choose another."
+        ) from None
+
+
+def own_host_towards(url: str) -> str:
+    """This machine's address on the route to `url`. No packet is sent."""
+    host = Address.parse(url).host
+    try:
+        routes = socket.getaddrinfo(host, 9, type=socket.SOCK_DGRAM)
+        family, kind, _, _, destination = min(routes, key=lambda route: route[0])  # IPv4 first
+        with socket.socket(family, kind) as probe:
+            probe.connect(destination)
+            return str(probe.getsockname()[0])
+    except OSError as error:
+        raise ReachError(Code.UNAVAILABLE, f"There is no route to {host}: {error}") from None
+
+
+def bearer(token: str) -> Metadata:
+    return (("authorization", f"Bearer {token}"),)
+
+
+def bearer_token(context: Context) -> str:
+    """The token that the caller showed, or ""."""
+    for key, value in context.invocation_metadata() or ():
+        if key == "authorization" and isinstance(value, str):
+            scheme, _, token = value.partition(" ")
+            return token.strip() if scheme.lower() == "bearer" else ""
+    return ""

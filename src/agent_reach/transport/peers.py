@@ -1,0 +1,69 @@
+"""Unary RPCs to whichever replica of a service answers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.transport.channels import bearer, open_channel
+from agent_reach.transport.statuses import as_reach_error
+
+Stub = TypeVar("Stub")
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+
+class Peers(Generic[Stub]):
+    """The replicas of one service. Every RPC sent here must be safe to repeat."""
+
+    def __init__(
+        self,
+        service: str,
+        stub_type: Callable[[grpc.aio.Channel], Stub],
+        token: str,
+        addresses: Sequence[str] = (),
+    ) -> None:
+        self.addresses = addresses
+        self.metadata = bearer(token)
+        self._service = service
+        self._stub_type = stub_type
+        self._open: dict[str, tuple[grpc.aio.Channel, Stub]] = {}
+        self._turn = 0
+
+    def stub(self, address: str) -> Stub:
+        if address not in self._open:
+            # A channel that is let go closes itself once its calls have ended.
+            self._open = {key: self._open[key] for key in self.addresses if key in self._open}
+            channel = open_channel(address)
+            self._open[address] = (channel, self._stub_type(channel))
+        return self._open[address][1]
+
+    async def ask(
+        self,
+        method: Callable[[Stub], "grpc.aio.UnaryUnaryMultiCallable[Request, Response]"],
+        request: Request,
+        timeout_s: float,
+    ) -> Response:
+        """Take the replicas in turn, and go on to the next while one is unavailable."""
+        failure = ReachError(Code.UNAVAILABLE, f"No {self._service} is running.")
+        addresses = self.addresses
+        self._turn = turn = self._turn + 1
+        for step in range(len(addresses)):
+            address = addresses[(turn + step) % len(addresses)]
+            rpc = method(self.stub(address))
+            try:
+                return await rpc(request, metadata=self.metadata, timeout=timeout_s)
+            except grpc.aio.AioRpcError as error:
+                failure = as_reach_error(error, f"the {self._service} at {address}")
+            if failure.code is not Code.UNAVAILABLE:
+                break
+            self._open.pop(address, None)  # a new channel connects at once, with no backoff
+        raise failure
+
+    async def close(self) -> None:
+        channels: list[Any] = [channel for channel, _ in self._open.values()]
+        self._open.clear()
+        for channel in channels:
+            await channel.close()

@@ -1,0 +1,63 @@
+"""Conditions: CEL in which `$NODE` and `$context` are the variables."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Final
+
+from agent_reach.limits import KIB
+from agent_reach.workflows.references import NODE_ID
+
+MAX_CONDITION_LENGTH: Final = 2 * KIB
+
+_STRING: Final = r"""\"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_STRING_OR_ROOT: Final = re.compile(rf"{_STRING}|\$({NODE_ID})")
+_MACRO_VARIABLE: Final = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(\s*(\w+)\s*,")
+_TYPE_NAMES: Final = {"bool", "bytes", "double", "int", "list", "map", "string", "type", "uint"}
+
+
+class ConditionError(ValueError):
+    """The message completes a sentence such as "condition ..."."""
+
+
+class Condition:
+    def __init__(self, source: str) -> None:
+        import cel  # half a second to load, which only a manifest with a condition should pay
+
+        if len(source) > MAX_CONDITION_LENGTH:
+            raise ConditionError(f"is longer than the limit of {MAX_CONDITION_LENGTH} characters")
+        self._variables: dict[str, str] = {}
+        try:
+            self._program = cel.compile(_STRING_OR_ROOT.sub(self._as_variable, source))
+        except ValueError as error:
+            raise ConditionError(f"is not valid CEL: {self._in_own_words(error)}") from None
+        known = {*self._variables.values(), *_MACRO_VARIABLE.findall(source), *_TYPE_NAMES}
+        for name in self._program.variables():
+            if name not in known and not name.startswith("@"):
+                raise ConditionError(
+                    f"names {name}, which is nothing here. Write ${name} for a node's result, "
+                    f'$context.{name} for a context field, or "{name}" for text'
+                )
+        self.roots = set(self._variables)
+
+    def holds(self, values: Mapping[str, Any]) -> bool:
+        """A root that has no value counts as an empty object."""
+        variables = {name: values.get(root, {}) for root, name in self._variables.items()}
+        try:
+            verdict = self._program.execute(variables)
+        except Exception as error:
+            cause = f"no field {error}" if isinstance(error, KeyError) else error
+            raise ConditionError(f"cannot be decided: {self._in_own_words(cause)}") from None
+        if not isinstance(verdict, bool):
+            raise ConditionError("gives neither true nor false")
+        return verdict
+
+    def _as_variable(self, match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        return self._variables.setdefault(match[1], f"_root{len(self._variables)}_")
+
+    def _in_own_words(self, error: object) -> str:
+        text = str(error).splitlines()[0]
+        for root, name in self._variables.items():
+            text = text.replace(name, f"${root}")
+        return text[:300]
