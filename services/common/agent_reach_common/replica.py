@@ -1,6 +1,9 @@
 """A router's, dispatcher's or orchestrator's place in the mesh."""
 
+import asyncio
+import logging
 import time
+from collections.abc import Awaitable, Callable
 from typing import Final
 
 from agent_reach.codes import Code
@@ -18,11 +21,24 @@ from agent_reach_common.watcher import Listener, Watcher
 # Shorter than an agent's, since every `apply` waits for a dead replica until its lease runs out.
 _LEASE_S: Final = 15
 
+log = logging.getLogger(__name__)
+
 
 class Replica:
     """Holds the snapshot, knows callers by it, and keeps this replica on the registry's list."""
 
-    def __init__(self, service: str, settings: Settings, address: str, listener: Listener) -> None:
+    def __init__(
+        self,
+        service: str,
+        settings: Settings,
+        address: str,
+        listener: Listener,
+        catch_up: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`catch_up` does the slow work that the listener left, while the snapshot moves on.
+
+        So it never delays a revocation, and yet `apply` waits for it.
+        """
         self.snapshot = Snapshot()
         self.access = Access(self.snapshot, settings.service_token)
         self.name = service if settings.in_one_process else f"{service}@{address}"
@@ -40,11 +56,16 @@ class Replica:
         )
         path = settings.data_dir / f"{service}.snapshot"
         self._file = None if settings.in_one_process else SnapshotFile(path)
-        self._watcher = Watcher(
-            self._registry, self.snapshot, self._file, listener, self._lease.report
-        )
+        self._catch_up = catch_up
+        self._positions: asyncio.Queue[int] = asyncio.Queue()
+        report = self._positions.put_nowait if catch_up else self._lease.report
+        self._watcher = Watcher(self._registry, self.snapshot, self._file, listener, report)
         self._watching = Tasks()
         self._heartbeats = Tasks()
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._watcher.loaded.is_set()
 
     @property
     def snapshot_age_s(self) -> float:
@@ -55,6 +76,8 @@ class Replica:
         """Return once there is a snapshot, from the registry or from disk."""
         await self._watcher.restore()
         self._watching.start(self._watcher.keep_watching())
+        if self._catch_up:
+            self._watching.start(self._keep_catching_up(self._catch_up))
         if self._file:
             self._watching.start(self._file.keep_saving())
         await self._watcher.loaded.wait()
@@ -75,7 +98,7 @@ class Replica:
         await self._registry.close()
 
     def authenticate(self, token: str) -> Caller:
-        if not self._watcher.loaded.is_set():
+        if not self.is_loaded:
             raise ReachError(
                 Code.UNAVAILABLE, f"The {self._service} has not heard from the registry yet."
             )
@@ -83,3 +106,15 @@ class Replica:
         if caller is None:
             raise unauthenticated()
         return caller
+
+    async def _keep_catching_up(self, catch_up: Callable[[], Awaitable[None]]) -> None:
+        while True:
+            position = await self._positions.get()
+            while not self._positions.empty():
+                position = self._positions.get_nowait()
+            try:
+                await catch_up()
+            except Exception:
+                log.exception("A catalog change was not acted on")
+            else:
+                self._lease.report(position)

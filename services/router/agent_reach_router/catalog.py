@@ -1,0 +1,73 @@
+"""The capabilities as they are now, however far indexing lags, and who may find them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Final
+
+import numpy as np
+
+from agent_reach import descriptors
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach.v1.catalog_pb2 import Entry, Registration
+from agent_reach_common.access import Caller
+from agent_reach_common.snapshot import is_removal, split_key
+from agent_reach_router.ranking.bm25 import Mask
+from agent_reach_router.ranking.index import Index
+
+_MAX_MASKS: Final = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    capability: Capability
+    read_only: bool
+
+    @classmethod
+    def of(cls, registration: Registration) -> "Listing":
+        """It is a read only if every revision that might get the call is."""
+        serving = {share.revision for share in registration.rollout} | {*registration.standby}
+        revisions = [each for each in registration.revisions if each.id in serving]
+        read_only = all(descriptors.is_read(each.capability) for each in revisions)
+        return cls(descriptors.primary(registration).capability, read_only)
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self.listings: dict[str, Listing] = {}
+        # A Caller holds its roles, so an agent whose rights change has another key.
+        self._masks: dict[tuple[Caller, frozenset[str]], Mask] = {}
+        self._masked: Index | None = None
+
+    def update(self, entries: Iterable[Entry]) -> list[str]:
+        """Return the names of the capabilities among the entries."""
+        names = []
+        for entry in entries:
+            kind, name = split_key(entry.key)
+            if kind != "capability":
+                continue
+            names.append(name)
+            self._masks.clear()
+            if is_removal(entry):
+                self.listings.pop(name, None)
+            else:
+                self.listings[name] = Listing.of(entry.capability)
+        return names
+
+    def is_read(self, name: str) -> bool:
+        return self.listings[name].read_only
+
+    def allowed(self, index: Index, caller: Caller, tags: frozenset[str]) -> Mask:
+        """Which of the index's documents still exist, have the tags and may be called."""
+        if index is not self._masked or len(self._masks) >= _MAX_MASKS:
+            self._masked = index
+            self._masks.clear()
+        if (caller, tags) not in self._masks:
+            flags = [self._admits(each.profile.name, caller, tags) for each in index.documents]
+            self._masks[caller, tags] = np.array(flags, dtype=np.bool_)
+        return self._masks[caller, tags]
+
+    def _admits(self, name: str, caller: Caller, tags: frozenset[str]) -> bool:
+        listing = self.listings.get(name)
+        if listing is None or not caller.may_call(listing.capability):
+            return False
+        return not tags or tags.issubset(listing.capability.tags)

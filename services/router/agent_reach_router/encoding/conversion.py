@@ -1,0 +1,83 @@
+"""Turns a sentence-transformers model into int8 ONNX. Only the exporter's process imports this."""
+
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from sentence_transformers import SentenceTransformer
+from tokenizers import Tokenizer, normalizers
+
+from agent_reach_router.encoding.layout import GRAPH_FILE, PROMPTS_FILE, TOKENIZER_FILE, Prompts
+
+# Bounds the time that one text can take, whatever the model allows.
+_MAX_TOKENS: Final = 512
+
+
+class _WholeModel(torch.nn.Module):  # type: ignore[misc]
+    """Pooling and any dense layers go into the graph, so the router need not imitate them."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any) -> Any:
+        features = {"input_ids": input_ids, "attention_mask": attention_mask}
+        return torch.nn.functional.normalize(self.model(features)["sentence_embedding"], dim=-1)
+
+
+def convert(name: str, folder: Path) -> None:
+    # Eager attention traces to plain operators, which ONNX Runtime quantises and fuses.
+    options = {"attn_implementation": "eager"}
+    model = SentenceTransformer(name, device="cpu", model_kwargs=options).float().eval()
+    (folder / PROMPTS_FILE).write_bytes(msgspec.json.encode(_prompts(model)))
+    _save_tokenizer(model, folder / TOKENIZER_FILE)
+    _save_graph(model, folder / GRAPH_FILE)
+
+
+def _prompts(model: Any) -> Prompts:
+    """The ones that `encode_query` and `encode_document` choose."""
+
+    def first(*names: str) -> str:
+        known = (*names, model.default_prompt_name)
+        return next((model.prompts[name] or "" for name in known if name in model.prompts), "")
+
+    prompts = Prompts(first("query"), first("document", "passage", "corpus"))
+    pools_prompt = all(getattr(module, "include_prompt", True) for module in model)
+    if (prompts.query or prompts.document) and not pools_prompt:
+        raise ValueError("it leaves its prompt out of pooling, which the router does not support")
+    return prompts
+
+
+def _save_tokenizer(model: Any, path: Path) -> None:
+    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
+    if getattr(model[0], "do_lower_case", False):
+        steps = [normalizers.Lowercase(), tokenizer.normalizer]
+        tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(min(model.max_seq_length or _MAX_TOKENS, _MAX_TOKENS))
+    tokenizer.save(str(path), pretty=False)
+
+
+def _save_graph(model: Any, path: Path) -> None:
+    # Texts of unequal length, or the trace would leave the attention mask out.
+    sample = model.tokenizer(["a sample to trace with", "short"], padding=True, return_tensors="pt")
+    inputs = ["input_ids", "attention_mask"]
+    unquantised = path.with_name("float32.onnx")
+    with torch.no_grad():
+        torch.onnx.export(
+            _WholeModel(model).eval(),
+            tuple(sample[name] for name in inputs),
+            str(unquantised),
+            input_names=inputs,
+            output_names=["vectors"],
+            dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
+            opset_version=17,
+            dynamo=False,
+        )
+    # Seven-bit weights, since eight overflow on x86 processors without VNNI.
+    quantize_dynamic(
+        unquantised, path, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True
+    )
+    unquantised.unlink()

@@ -1,0 +1,72 @@
+"""Brings up the model and the first index, and tells requests how that stands."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from typing import Final
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach_router.catalog import Catalog
+from agent_reach_router.encoding.loading import ModelError, load_encoder
+from agent_reach_router.indexer import Indexer
+from agent_reach_router.ranking.analysis import Analyser
+
+_FIRST_RETRY_S: Final = 5
+_LONGEST_RETRY_S: Final = 600
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(self, model: str, catalog: Catalog) -> None:
+        self.ready = asyncio.Event()
+        self.tried = asyncio.Event()  # it is ready, or there is a reason why not
+        self._model = model
+        self._catalog = catalog
+        self._indexer: Indexer | None = None
+        self._refusal = ""
+
+    async def load(self) -> None:
+        """Return once routes can be answered, however many tries that takes."""
+        delay_s = _FIRST_RETRY_S
+        while True:
+            try:
+                return await self._load()
+            except Exception as error:
+                self._indexer = None
+                self.refuse(
+                    f"The routing model {self._model} could not be loaded: "
+                    f"{str(error).rstrip('.')}. It will be tried again. Calls by name work."
+                )
+                log.warning("%s", self._refusal, exc_info=not isinstance(error, ModelError))
+            await asyncio.sleep(delay_s)
+            delay_s = min(2 * delay_s, _LONGEST_RETRY_S)
+
+    def refuse(self, reason: str) -> None:
+        """Until it is ready, requests get this instead of waiting."""
+        self._refusal = reason
+        self.tried.set()
+
+    async def indexer(self) -> Indexer:
+        """Wait out the first try. After a failed one, raise at once."""
+        await self.tried.wait()
+        if self._indexer is None or not self.ready.is_set():
+            raise ReachError(Code.UNAVAILABLE, self._refusal)
+        return self._indexer
+
+    def note(self, names: Collection[str]) -> None:
+        if self._indexer:
+            self._indexer.note(names)
+
+    async def catch_up(self) -> None:
+        """With no model yet there is nothing to wait for: the first index will hold it all."""
+        if self._indexer:
+            await self._indexer.catch_up()
+
+    async def _load(self) -> None:
+        analyser = await asyncio.to_thread(Analyser, await load_encoder(self._model))
+        self._indexer = Indexer(self._catalog, analyser)
+        await self._indexer.catch_up()
+        self.ready.set()
+        self.tried.set()

@@ -1,0 +1,1 @@
+"""Which capability a request means. Plain objects: only their data files are ever read."""

@@ -1,0 +1,73 @@
+"""The router, from start to stop."""
+
+from agent_reach.tasks import Tasks
+from agent_reach.v1 import router_pb2
+from agent_reach.v1.catalog_pb2 import INSTANCE_KIND_ROUTER, Entry
+from agent_reach.v1.router_pb2_grpc import add_RouterServiceServicer_to_server
+from agent_reach_common.hosting import Host, Service
+from agent_reach_common.replica import Replica
+from agent_reach_router.catalog import Catalog
+from agent_reach_router.encoding.loading import is_exported
+from agent_reach_router.engine import Engine
+from agent_reach_router.servicer import Servicer
+
+
+class Router(Service):
+    grpc_names = (router_pb2.DESCRIPTOR.services_by_name["RouterService"].full_name,)
+
+    def __init__(self, host: Host) -> None:
+        self._model = host.settings.model
+        self._catalog = Catalog()
+        self._engine = Engine(self._model, self._catalog)
+        self._replica = Replica(
+            "router", host.settings, host.address, self._on_change, self._engine.catch_up
+        )
+        self._starting = Tasks()
+        servicer = Servicer(self._replica, self._catalog, self._engine)
+        add_RouterServiceServicer_to_server(servicer, host.server)
+
+    async def start(self) -> None:
+        await self._replica.load()
+        is_quick = is_exported(self._model)
+        self._starting.start(self._engine.load())
+        # A router that is not ready beats none, since it can wait or say what is wrong. But it
+        # must not draw requests away from one that can answer them.
+        is_alone = not self._has_peers()
+        if is_alone:
+            await self._replica.announce()
+        if is_quick:
+            await self._engine.tried.wait()
+        if not is_alone:
+            announcing = self._starting.start(self._announce_when_ready())
+            if self._engine.ready.is_set():
+                await announcing
+
+    async def ready(self) -> None:
+        await self._engine.ready.wait()
+
+    async def drain(self) -> None:
+        await self._starting.finish()
+        self._engine.refuse("The router stopped before its model was loaded. Calls by name work.")
+        await self._replica.withdraw()
+
+    async def close(self) -> None:
+        await self._starting.finish()
+        await self._replica.close()
+
+    async def _on_change(self, entries: list[Entry]) -> None:
+        self._engine.note(self._catalog.update(entries))
+
+    async def _announce_when_ready(self) -> None:
+        await self.ready()
+        await self._replica.announce()
+
+    def _has_peers(self) -> bool:
+        """This replica's own lease from before a crash does not count."""
+        return any(
+            each.kind == INSTANCE_KIND_ROUTER and each.id.partition("/")[2] != self._replica.name
+            for each in self._replica.snapshot.instances.values()
+        )
+
+
+def create(host: Host) -> Service:
+    return Router(host)
