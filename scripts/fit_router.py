@@ -2,11 +2,13 @@
 
 DATA holds a folder for each set, with `tools.jsonl` (name, description, input_schema),
 `requests.jsonl` (text, expected) and, if there is one, `feedback.jsonl` (text, expected), whose
-texts stand in for `examples`. Each set is also scored with weights fitted on the others alone.
+texts stand in for `examples`. The sets in services/router/fitting/ are added to them.
+Each set is also scored with weights fitted on the others alone.
 """
 
 import argparse
 import asyncio
+import copy
 import json
 import random
 from collections import defaultdict
@@ -17,6 +19,7 @@ from typing import Any, Final
 
 import msgspec
 import numpy as np
+import yaml
 
 import agent_reach_router
 from agent_reach.v1.capability_pb2 import Capability
@@ -32,10 +35,21 @@ from agent_reach_router.ranking.ranker import rank
 from agent_reach_router.ranking.signals import signals_against, signals_for
 
 WEIGHTS_FILE: Final = Path(agent_reach_router.__file__).parent / "data" / "weights.json"
+OWN_SETS: Final = Path(__file__).parent.parent / "services" / "router" / "fitting"
 SIZES: Final = (1, 5, 30)
 # How often a sub-sampled catalog holds the capability that is asked for.
 ANSWERABLE: Final = 0.7
 RIDGE: Final = 1e-4
+
+
+Examples = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    name: str
+    catalogs: dict[str, list[Capability]]  # the same capabilities, with and without examples
+    requests: list[tuple[str, str | None]]  # each with the capability that it means
 
 
 @dataclass(frozen=True)
@@ -51,42 +65,60 @@ def read_rows(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
-def index_of(folder: Path, analyser: Analyser, examples: dict[str, list[str]]) -> Index:
-    capabilities = (
+def public_set(folder: Path, dice: random.Random) -> LabelledSet:
+    tools = [
         Capability(
             name=tool["name"],
             description=tool["description"],
             input_schema_json=json.dumps(tool["input_schema"]),
-            examples=examples.get(tool["name"], ()),
         )
         for tool in read_rows(folder / "tools.jsonl")
-    )
-    return Index([analyser.document(Profile.of(each)) for each in capabilities])
-
-
-def indexes_of(folder: Path, analyser: Analyser, dice: random.Random) -> dict[str, Index]:
-    indexes = {"": index_of(folder, analyser, {})}
+    ]
+    catalogs = {"": tools}
     if (folder / "feedback.jsonl").exists():
         examples = defaultdict(list)
         for row in read_rows(folder / "feedback.jsonl"):
             examples[row["expected"]].append(row["text"])
-        # In a real catalog some capabilities have several examples and others have none.
-        some = {name: texts[: dice.randint(0, len(texts))] for name, texts in examples.items()}
-        indexes[", some examples"] = index_of(folder, analyser, some)
-    return indexes
+        catalogs[", some examples"] = with_examples(tools, some_of(examples, dice))
+    requests = [(row["text"], row["expected"]) for row in read_rows(folder / "requests.jsonl")]
+    return LabelledSet(folder.name, catalogs, requests)
 
 
-def trials_of(folder: Path, analyser: Analyser) -> Iterator[Trial]:
-    dice = random.Random(0)
-    rows = read_rows(folder / "requests.jsonl")
-    requests = [(analyser.query(row["text"]), row["expected"]) for row in rows]
-    for variant, index in indexes_of(folder, analyser, dice).items():
+def own_set(path: Path, dice: random.Random) -> LabelledSet:
+    rows = yaml.safe_load(path.read_text(encoding="utf-8"))
+    tools = [Capability(name=name, description=rows[name]["description"]) for name in rows if name]
+    examples = {name: rows[name]["examples"] for name in rows if name}
+    catalogs = {
+        "": tools,
+        ", some examples": with_examples(tools, some_of(examples, dice)),
+        ", examples": with_examples(tools, examples),
+    }
+    requests = [(text, name) for name in rows for text in rows[name]["requests"]]
+    return LabelledSet(path.stem, catalogs, requests)
+
+
+def some_of(examples: Examples, dice: random.Random) -> Examples:
+    """In a real catalog some capabilities have several examples and others have none."""
+    return {name: dice.sample(all_, dice.randint(0, len(all_))) for name, all_ in examples.items()}
+
+
+def with_examples(tools: Sequence[Capability], examples: Examples) -> list[Capability]:
+    copies = [copy.copy(tool) for tool in tools]
+    for tool in copies:
+        tool.examples.extend(examples.get(tool.name, ()))
+    return copies
+
+
+def trials_of(labelled: LabelledSet, analyser: Analyser, dice: random.Random) -> Iterator[Trial]:
+    requests = [(analyser.query(text), expected) for text, expected in labelled.requests]
+    for variant, tools in labelled.catalogs.items():
+        index = Index([analyser.document(Profile.of(tool)) for tool in tools])
         names = [each.profile.name for each in index.documents]
         row_of = {name: row for row, name in enumerate(names)}
         for query, expected in requests:
             everything = np.ones(len(names), dtype=np.bool_)
             whole = index.search(query, everything)
-            yield Trial(folder.name, f"whole{variant}", query, whole, expected)
+            yield Trial(labelled.name, f"whole{variant}", query, whole, expected)
             neighbours = [each.profile.name for each in whole.documents]
             for size in SIZES:
                 # A team's capabilities share a subject, so some catalogs are of near misses.
@@ -97,7 +129,7 @@ def trials_of(folder: Path, analyser: Analyser) -> Iterator[Trial]:
                 allowed = ~everything
                 allowed[[row_of[name] for name in chosen]] = True
                 shortlist = index.search(query, allowed)
-                yield Trial(folder.name, f"{size}{variant}", query, shortlist, answer)
+                yield Trial(labelled.name, f"{size}{variant}", query, shortlist, answer)
 
 
 def options_of(trial: Trial) -> tuple[np.ndarray, int]:
@@ -180,7 +212,10 @@ def main() -> None:
     if not folders:
         parser.error(f"no folder in {arguments.data} has a tools.jsonl")
     analyser = Analyser(asyncio.run(load_encoder(arguments.model)))
-    trials = [trial for folder in folders for trial in trials_of(folder, analyser)]
+    dice = random.Random(0)
+    sets = [public_set(folder, dice) for folder in folders]
+    sets += [own_set(path, dice) for path in sorted(OWN_SETS.glob("*.yaml"))]
+    trials = [trial for labelled in sets for trial in trials_of(labelled, analyser, dice)]
     report_held_out(trials)
     arguments.output.write_bytes(msgspec.json.format(msgspec.json.encode(fit(trials))) + b"\n")
     print(f"Wrote {arguments.output}")

@@ -27,12 +27,26 @@ class _WholeModel(torch.nn.Module):  # type: ignore[misc]
         return torch.nn.functional.normalize(self.model(features)["sentence_embedding"], dim=-1)
 
 
+class _Int8Words(torch.nn.Module):  # type: ignore[misc]
+    """The word table with a scale for each word. ONNX Runtime would give it one for them all."""
+
+    def __init__(self, table: Any) -> None:
+        super().__init__()
+        scales = table.abs().amax(dim=1, keepdim=True).clamp(min=1e-12) / 127
+        self.register_buffer("scales", scales)
+        self.register_buffer("rows", (table / scales).round().to(torch.int8))
+
+    def forward(self, ids: Any) -> Any:
+        return self.rows[ids].float() * self.scales[ids]
+
+
 def convert(name: str, folder: Path) -> None:
     # Eager attention traces to plain operators, which ONNX Runtime quantises and fuses.
     options = {"attn_implementation": "eager"}
     model = SentenceTransformer(name, device="cpu", model_kwargs=options).float().eval()
     (folder / PROMPTS_FILE).write_bytes(msgspec.json.encode(_prompts(model)))
     _save_tokenizer(model, folder / TOKENIZER_FILE)
+    _quantise_words(model.transformers_model)
     _save_graph(model, folder / GRAPH_FILE)
 
 
@@ -60,6 +74,12 @@ def _save_tokenizer(model: Any, path: Path) -> None:
     tokenizer.save(str(path), pretty=False)
 
 
+def _quantise_words(transformer: Any) -> None:
+    words = transformer.get_input_embeddings()
+    if type(words) is torch.nn.Embedding:  # a subclass may do more than look words up
+        transformer.set_input_embeddings(_Int8Words(words.weight.detach()))
+
+
 def _save_graph(model: Any, path: Path) -> None:
     # Texts of unequal length, or the trace would leave the attention mask out.
     sample = model.tokenizer(["a sample to trace with", "short"], padding=True, return_tensors="pt")
@@ -78,6 +98,11 @@ def _save_graph(model: Any, path: Path) -> None:
         )
     # Seven-bit weights, since eight overflow on x86 processors without VNNI.
     quantize_dynamic(
-        unquantised, path, weight_type=QuantType.QInt8, per_channel=True, reduce_range=True
+        unquantised,
+        path,
+        op_types_to_quantize=["MatMul"],
+        weight_type=QuantType.QInt8,
+        per_channel=True,
+        reduce_range=True,
     )
     unquantised.unlink()

@@ -12,7 +12,7 @@ from agent_reach_router.ranking.index import Shortlist
 
 # What is left of a write's odds when the request only asks to look. It is chosen, not fitted:
 # the public sets do not say which of their tools are writes.
-_UNASKED_WRITE_ODDS: Final = 0.05
+_UNASKED_WRITE_ODDS: Final = 0.02
 
 
 def rank(

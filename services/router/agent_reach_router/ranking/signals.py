@@ -34,5 +34,7 @@ def signals_against(query: Query, shortlist: Shortlist) -> dict[str, float]:
         "base": 1.0,
         "catalog_size": math.log(shortlist.searched),
         "chance_similarity": query.chance_similarity,
+        # Words that match nothing at all mark a paraphrase or another language as often as a miss.
+        "best_words": math.log1p(shortlist.word_scores.max()),
         "request_length": math.log1p(len(query.terms)),
     }
