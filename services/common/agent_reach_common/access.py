@@ -10,10 +10,23 @@ from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 from agent_reach.v1.capability_pb2 import Capability
 from agent_reach.v1.catalog_pb2 import Instance
+from agent_reach.v1.connection_pb2 import Connection
 from agent_reach_common.snapshot import Snapshot
 
 ADMIN: Final = "admin"  # the role, and the first agent that has it
 MESH: Final = "*mesh"  # the services themselves; no agent's name can have a *
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """What a descriptor says of who may call it, in a form that is quick to ask."""
+
+    owner: str
+    roles: tuple[str, ...]
+
+    @classmethod
+    def of(cls, capability: Capability) -> "Rules":
+        return cls(capability.owner, tuple(capability.roles))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +43,7 @@ class Caller:
     def is_service(self) -> bool:
         return self.name == MESH
 
-    def may_call(self, capability: Capability) -> bool:
+    def may_call(self, capability: Capability | Rules) -> bool:
         roles = self.roles
         return (
             ADMIN in roles
@@ -44,6 +57,10 @@ class Caller:
     def require_admin(self, action: str) -> None:
         if not self.is_admin:
             raise ReachError(Code.DENIED, f"Only an admin may {action}, and {self.name} is none.")
+
+
+def may_use(connection: Connection, owner: str) -> bool:
+    return owner == ADMIN or owner in connection.users
 
 
 def token_digest(token: str) -> str:

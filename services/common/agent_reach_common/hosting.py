@@ -147,7 +147,7 @@ def _serve_metrics(host: Host, stack: AsyncExitStack) -> int | None:
 
 
 async def _add_standard_services(server: grpc.aio.Server, services: Sequence[Service]) -> Any:
-    checks = health.aio.HealthServicer()  # type: ignore[attr-defined]
+    checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     names = [name for service in services for name in service.grpc_names]
     for name in ("", *names):

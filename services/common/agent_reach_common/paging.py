@@ -1,7 +1,7 @@
 """Page sizes and tokens. A token says where to go on, and grants nothing."""
 
 import base64
-from typing import Final, TypeVar
+from typing import Annotated, Final, NamedTuple, TypeVar
 
 import msgspec
 
@@ -9,6 +9,15 @@ from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 
 T = TypeVar("T")
+Number = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+class Place(NamedTuple):
+    """A row, and a position within it."""
+
+    row: Number
+    within: Number = 0
+
 
 _DEFAULT_PAGE_SIZE: Final = 100
 _MAX_PAGE_SIZE: Final = 1000

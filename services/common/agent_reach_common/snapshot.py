@@ -37,7 +37,7 @@ class Snapshot:
         self.instances: dict[str, Instance] = {}
         self.receipts: dict[str, Receipt] = {}
         self.generation = 0  # counts updates, for whatever is derived from the snapshot
-        self._tables: dict[str, dict[str, Any]] = {
+        self.tables: dict[str, dict[str, Any]] = {
             "capability": self.capabilities,
             "agent": self.agents,
             "connection": self.connections,
@@ -51,7 +51,7 @@ class Snapshot:
         changed = []
         for given in entries:
             kind, name = split_key(given.key)
-            table = self._tables.get(kind)
+            table = self.tables.get(kind)
             if table is None or given == self.entries.get(given.key):
                 continue
             if not is_removal(given):

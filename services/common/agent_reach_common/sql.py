@@ -1,9 +1,11 @@
 """One way to run a transaction, on SQLite and on PostgreSQL."""
 
 import asyncio
+import json
+import logging
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Final, TypeVar
@@ -24,6 +26,8 @@ SERIAL: Final = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _TIMEOUT_S: Final = 10
 _MIGRATION_LOCK: Final = 0x4147_454E_5452  # any number that other programs are unlikely to use
 
+log = logging.getLogger(__name__)
+
 
 class Database(ABC):
     """A service's tables. They are migrated on first use, so it can start while they are down."""
@@ -33,6 +37,13 @@ class Database(ABC):
         self._migrations = migrations
         self._migrated = False
         self._migrating = asyncio.Lock()
+
+    async def prepare(self) -> None:
+        """Migrate now, if the database is up."""
+        try:
+            await self.read(lambda _: None)
+        except ReachError as error:
+            log.warning("%s", error.message)
 
     async def write(self, work: Work[T]) -> T:
         """Run `work` in one durable transaction. After UNAVAILABLE it may or may not be stored."""
@@ -92,6 +103,16 @@ def open_database(service: str, settings: Settings, migrations: Path) -> Databas
 def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has the `on_conflict_...` methods."""
     return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)  # type: ignore[no-any-return]
+
+
+def integers(connection: sa.Connection, values: Sequence[int]) -> sa.Select[Any]:
+    """A row for each value, from one parameter: binding them one by one is far slower."""
+    text = sa.literal(json.dumps(values), sa.Text)
+    if connection.dialect.name == "sqlite":
+        rows = sa.func.json_each(text).table_valued("value")
+    else:
+        rows = sa.func.json_array_elements_text(sa.cast(text, sa.JSON)).table_valued("value")
+    return sa.select(sa.cast(rows.c.value, sa.BigInteger))
 
 
 def connect_sqlite(path: Path) -> sqlite3.Connection:

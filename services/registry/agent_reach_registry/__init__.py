@@ -1,0 +1,1 @@
+"""The registry: what exists, who may use it, and what is alive."""

@@ -157,29 +157,26 @@ Global___Registration: _TypeAlias = Registration  # noqa: Y015
 
 @_typing.final
 class ApiKey(_message.Message):
-    """An API key. The token itself is never stored."""
+    """An API key. Its entry is named by the token's SHA-256, and the token itself is never stored."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
     AGENT_FIELD_NUMBER: _builtins.int
-    TOKEN_SHA256_FIELD_NUMBER: _builtins.int
     CREATED_AT_MS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     agent: _builtins.str
-    token_sha256: _builtins.bytes
     created_at_ms: _builtins.int
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         agent: _builtins.str = ...,
-        token_sha256: _builtins.bytes = ...,
         created_at_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "created_at_ms", b"created_at_ms", "id", b"id", "token_sha256", b"token_sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "created_at_ms", b"created_at_ms", "id", b"id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -576,7 +576,6 @@ class RegisterInstanceRequest(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     LEASE_S_FIELD_NUMBER: _builtins.int
-    REQUEST_ID_FIELD_NUMBER: _builtins.int
     kind: _catalog_pb2.InstanceKind.ValueType
     """The default is an agent. The other kinds are for the mesh's own services."""
     agent: _builtins.str
@@ -587,7 +586,6 @@ class RegisterInstanceRequest(_message.Message):
     """Where dispatchers reach its ProviderService."""
     lease_s: _builtins.int
     """The default is 90, which suits a heartbeat every 30 seconds."""
-    request_id: _builtins.str
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedCompositeFieldContainer[_capability_pb2.Capability]: ...
     def __init__(
@@ -599,11 +597,10 @@ class RegisterInstanceRequest(_message.Message):
         address: _builtins.str = ...,
         capabilities: _abc.Iterable[_capability_pb2.Capability] | None = ...,
         lease_s: _builtins.int = ...,
-        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "capabilities", b"capabilities", "kind", b"kind", "lease_s", b"lease_s", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "capabilities", b"capabilities", "kind", b"kind", "lease_s", b"lease_s", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -688,18 +685,15 @@ class DeregisterInstanceRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INSTANCE_ID_FIELD_NUMBER: _builtins.int
-    REQUEST_ID_FIELD_NUMBER: _builtins.int
     instance_id: _builtins.str
-    request_id: _builtins.str
     def __init__(
         self,
         *,
         instance_id: _builtins.str = ...,
-        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_id", b"instance_id", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_id", b"instance_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

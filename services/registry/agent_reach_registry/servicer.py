@@ -1,0 +1,229 @@
+"""RegistryService."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from agent_reach.codes import Code
+from agent_reach.descriptors import primary
+from agent_reach.errors import ReachError
+from agent_reach.ids import new_id
+from agent_reach.transport.channels import Context, bearer_token
+from agent_reach.transport.statuses import abort
+from agent_reach.v1 import catalog_pb2
+from agent_reach.v1 import registry_pb2 as pb
+from agent_reach.v1.catalog_pb2 import Entry, Registration
+from agent_reach.v1.document_pb2 import Document
+from agent_reach.v1.registry_pb2_grpc import RegistryServiceServicer
+from agent_reach_common.access import Access, Caller, token_digest, unauthenticated
+from agent_reach_common.clock import now_ms
+from agent_reach_common.rpc import authenticated
+from agent_reach_registry import applying, deleting, keys, listing, receipts, revisions
+from agent_reach_registry.draft import Draft, not_found
+from agent_reach_registry.instances import Instances, describe_instance
+from agent_reach_registry.mirror import Mirror
+from agent_reach_registry.pushing import push
+
+T = TypeVar("T")
+Answer = TypeVar("Answer", pb.ChangeResponse, pb.RolloutResponse, pb.CreateKeyResponse)
+
+
+class RegistryServicer(RegistryServiceServicer):
+    def __init__(self, mirror: Mirror, instances: Instances, access: Access) -> None:
+        self._mirror = mirror
+        self._snapshot = mirror.snapshot
+        self._instances = instances
+        self._access = access
+
+    async def authenticate(self, token: str) -> Caller:
+        digest = token_digest(token)
+        if token and self._access.identify(digest) is None:
+            await self._refresh()  # the key may just have been made through another replica
+        caller = self._access.identify(digest)
+        if caller is None:
+            raise unauthenticated()
+        return caller
+
+    async def edit(
+        self, caller: Caller, edit: Callable[[Draft], T], replaces: Sequence[str] = ()
+    ) -> T:
+        """Store what `edit` makes of a draft, all or nothing."""
+
+        def plan() -> tuple[list[Entry], T]:
+            draft = self._draft(caller)
+            outcome = edit(draft)
+            return list(draft.entries.values()), outcome
+
+        # Shielded, so that a caller who hangs up cannot leave a plan running outside the lock.
+        return await asyncio.shield(self._mirror.catalog.change(plan, replaces))
+
+    @authenticated
+    async def RegisterCapability(
+        self, request: pb.RegisterCapabilityRequest, caller: Caller
+    ) -> pb.ChangeResponse:
+        documents = [Document(capability=request.capability)]
+        apply = pb.ApplyRequest(documents=documents, request_id=request.request_id)
+        return await self._apply(apply, caller)
+
+    @authenticated
+    async def Apply(self, request: pb.ApplyRequest, caller: Caller) -> pb.ChangeResponse:
+        return await self._apply(request, caller)
+
+    @authenticated
+    async def Delete(self, request: pb.DeleteRequest, caller: Caller) -> pb.ChangeResponse:
+        return await self._mutate(
+            caller, request, pb.ChangeResponse, lambda draft: deleting.delete(draft, request.names)
+        )
+
+    @authenticated
+    async def SetRollout(self, request: pb.SetRolloutRequest, caller: Caller) -> pb.RolloutResponse:
+        edit = _rollout_edit(request.name, lambda it: revisions.set_rollout(it, request.shares))
+        return await self._mutate(caller, request, pb.RolloutResponse, edit)
+
+    @authenticated
+    async def Rollback(self, request: pb.RollbackRequest, caller: Caller) -> pb.RolloutResponse:
+        edit = _rollout_edit(request.name, revisions.roll_back)
+        return await self._mutate(caller, request, pb.RolloutResponse, edit)
+
+    @authenticated
+    async def CreateKey(self, request: pb.CreateKeyRequest, caller: Caller) -> pb.CreateKeyResponse:
+        def edit(draft: Draft) -> pb.CreateKeyResponse:
+            return keys.create_key(draft, self._access, request.agent)
+
+        response = await self._mutate(caller, request, pb.CreateKeyResponse, edit)
+        response.token = keys.token_from(self._access, response.token)
+        return response
+
+    @authenticated
+    async def AdoptStore(self, request: pb.AdoptStoreRequest, caller: Caller) -> pb.ChangeResponse:
+        def edit(draft: Draft) -> pb.ChangeResponse:
+            draft.caller.require_admin("adopt a store")
+            draft.put("receipt", new_id(), catalog_pb2.Receipt())  # only the head really changes
+            return pb.ChangeResponse()
+
+        return await self._mutate(caller, request, pb.ChangeResponse, edit, [request.replaces])
+
+    @authenticated
+    async def GetCapability(self, request: pb.GetCapabilityRequest, caller: Caller) -> Registration:
+        await self._refresh()
+        registration = self._snapshot.capabilities.get(request.name)
+        if registration is None or not caller.may_call(primary(registration).capability):
+            raise not_found("capability", request.name)
+        return registration
+
+    @authenticated
+    async def ListDocuments(
+        self, request: pb.ListDocumentsRequest, caller: Caller
+    ) -> pb.ListDocumentsResponse:
+        await self._refresh()
+        return listing.list_documents(self._snapshot, caller, request)
+
+    @authenticated
+    async def ListInstances(
+        self, request: pb.ListInstancesRequest, caller: Caller
+    ) -> pb.ListInstancesResponse:
+        await self._mirror.require_following()
+        return listing.list_instances(self._snapshot, caller, request)
+
+    @authenticated
+    async def Discover(self, request: pb.DiscoverRequest, caller: Caller) -> pb.DiscoverResponse:
+        return pb.DiscoverResponse(
+            dispatchers=self._snapshot.addresses(catalog_pb2.INSTANCE_KIND_DISPATCHER),
+            routers=self._snapshot.addresses(catalog_pb2.INSTANCE_KIND_ROUTER),
+            orchestrators=self._snapshot.addresses(catalog_pb2.INSTANCE_KIND_ORCHESTRATOR),
+        )
+
+    @authenticated
+    async def RegisterInstance(
+        self, request: pb.RegisterInstanceRequest, caller: Caller
+    ) -> pb.RegisterInstanceResponse:
+        instance = describe_instance(caller, request)
+        await self._mirror.require_following()
+        if capabilities := request.capabilities:
+            documents = [Document(capability=capability) for capability in capabilities]
+            await asyncio.to_thread(applying.check_documents, documents)
+            instance.offers.extend(
+                await self.edit(
+                    caller, lambda it: applying.register_offers(it, instance.agent, capabilities)
+                )
+            )
+        revision = await self._instances.put(instance)
+        # Services that start together must not wait for each other's first report.
+        lagging = await self._mirror.wait_for_replicas(revision, starting_too=not caller.is_service)
+        token = self._access.dispatcher_token(instance)
+        return pb.RegisterInstanceResponse(
+            instance=instance, dispatcher_token=token, lagging=lagging
+        )
+
+    @authenticated
+    async def Heartbeat(self, request: pb.HeartbeatRequest, caller: Caller) -> pb.HeartbeatResponse:
+        await self._instances.renew(caller, request.instance_id, request.position)
+        return pb.HeartbeatResponse()
+
+    @authenticated
+    async def DeregisterInstance(
+        self, request: pb.DeregisterInstanceRequest, caller: Caller
+    ) -> pb.DeregisterInstanceResponse:
+        await self._instances.remove(caller, request.instance_id)
+        return pb.DeregisterInstanceResponse()
+
+    async def Watch(self, request: pb.WatchRequest, context: Context) -> None:  # type: ignore[override]
+        try:
+            if not (await self.authenticate(bearer_token(context))).is_service:
+                raise ReachError(Code.DENIED, "Only the mesh's own services may watch.")
+            await push(self._mirror, context)
+        except ReachError as error:
+            await abort(context, error)
+
+    async def _refresh(self) -> None:
+        await self._mirror.require_following()
+        await self._mirror.catalog.refresh()
+
+    def _draft(self, caller: Caller) -> Draft:
+        return Draft(self._snapshot, caller, now_ms())
+
+    async def _apply(self, request: pb.ApplyRequest, caller: Caller) -> pb.ChangeResponse:
+        await asyncio.to_thread(applying.check_documents, request.documents)
+        if request.dry_run:
+            await self._mirror.require_following()
+            return await self.edit(caller, lambda _: applying.apply(self._draft(caller), request))
+        return await self._mutate(
+            caller, request, pb.ChangeResponse, lambda draft: applying.apply(draft, request)
+        )
+
+    async def _mutate(
+        self,
+        caller: Caller,
+        request: Any,
+        answer: type[Answer],
+        edit: Callable[[Draft], Answer],
+        replaces: Sequence[str] = (),
+    ) -> Answer:
+        await self._mirror.require_following()
+        # An id of our own covers a swap whose reply was lost, and which is therefore planned again.
+        request_id = request.request_id or new_id()
+        response = await self.edit(
+            caller, lambda draft: receipts.once(draft, request_id, request, answer, edit), replaces
+        )
+        response.lagging.extend(await self._mirror.wait_for_replicas(self._mirror.catalog.revision))
+        return response
+
+
+def _rollout_edit(
+    name: str, change: Callable[[Registration], None]
+) -> Callable[[Draft], pb.RolloutResponse]:
+    def edit(draft: Draft) -> pb.RolloutResponse:
+        registration = draft.copy_of_registration(name)
+        if not registration.revisions:
+            raise not_found("capability", name)
+        applying.require_owner(draft, registration)
+        change(registration)
+        draft.put("capability", name, registration)
+        response = pb.RolloutResponse(registration=registration)
+        for revision in response.registration.revisions:
+            version = revision.capability.version
+            revision.capability.Clear()
+            revision.capability.version = version
+        return response
+
+    return edit

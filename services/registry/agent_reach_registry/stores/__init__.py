@@ -1,0 +1,1 @@
+"""The key-value stores that the catalog can live in."""
