@@ -1,0 +1,1 @@
+"""The dispatcher: one call, governed."""

@@ -1,0 +1,87 @@
+"""Pooled HTTP that sends a request at most once, and knows whether it left."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, Final, NamedTuple
+
+import pyqwest
+
+from agent_reach.codes import Code
+from agent_reach.limits import MAX_PAYLOAD_BYTES
+from agent_reach.transport.calling import LostError, NotSentError
+
+_CONNECT_TIMEOUT_S: Final = 3
+_READ_IDLE_S: Final = 30
+# A server may close an idle connection just as a request goes out, and then nobody knows whether
+# it arrived. So a write takes no connection that has been idle for long enough to be closed.
+_WRITE_IDLE_S: Final = 0.4
+_MAX_IDLE_PER_HOST: Final = 256
+# Only a proxy that is given stops HTTP_PROXY from applying, and every host is exempt from this one.
+_NO_PROXY: Final = pyqwest.Proxy("http://proxy.invalid", no_proxy="*,0.0.0.0/0,::/0")
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: pyqwest.Headers
+    body: bytes | None  # None if it is over the limit
+
+
+class HttpClient:
+    """Follows no redirect, keeps no cookie, and uses no proxy: a secret goes to one origin."""
+
+    def __init__(self) -> None:
+        self._reads = _transport(_READ_IDLE_S)
+        self._writes = _transport(_WRITE_IDLE_S)
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[Any, str],
+        body: bytes | None,
+        timeout_s: float,
+        *,
+        is_write: bool,
+    ) -> Reply:
+        """Raises NotSentError or LostError."""
+        try:
+            request = pyqwest.Request(method, url, pyqwest.Headers(headers), body)
+        except ValueError:
+            raise NotSentError(Code.BAD_REQUEST, "its URL cannot be made of this payload") from None
+        try:
+            async with asyncio.timeout(timeout_s):
+                response = await (self._writes if is_write else self._reads).execute(request)
+                return Reply(response.status, response.headers, await _body(response))
+        except ConnectionError:
+            raise NotSentError(Code.CONNECTION_FAILED, "no connection could be made") from None
+        except TimeoutError:
+            raise LostError(Code.TIMEOUT, "did not answer in time") from None
+        except (pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError):
+            raise LostError(Code.CONNECTION_FAILED, "broke off before it had answered") from None
+
+    async def close(self) -> None:
+        await self._reads.aclose()
+        await self._writes.aclose()
+
+
+def _transport(idle_s: float) -> pyqwest.HTTPTransport:
+    return pyqwest.HTTPTransport(
+        tls_include_system_certs=True,
+        proxy=_NO_PROXY,
+        connect_timeout=_CONNECT_TIMEOUT_S,
+        pool_idle_timeout=idle_s,
+        pool_max_idle_per_host=_MAX_IDLE_PER_HOST,
+        use_system_dns=True,
+        follow_redirects=False,
+        enable_otel=False,
+    )
+
+
+async def _body(response: pyqwest.Response) -> bytes | None:
+    body = bytearray()
+    async for chunk in response.content:
+        body += chunk
+        if len(body) > MAX_PAYLOAD_BYTES:
+            await response.aclose()
+            return None
+    return bytes(body)

@@ -1,0 +1,1 @@
+"""The stages. Each does one job; pipeline.py gives their order."""

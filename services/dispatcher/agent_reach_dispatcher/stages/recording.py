@@ -1,0 +1,57 @@
+"""Every call gets its ids, and leaves a trace and a count."""
+
+import asyncio
+import logging
+from typing import Final
+
+from agent_reach.codes import Code, Effect
+from agent_reach.ids import new_id
+from agent_reach.limits import MAX_ID_LENGTH
+from agent_reach.transport.outcomes import failure
+from agent_reach.v1 import result_pb2, trace_pb2
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_dispatcher.call import Call, Handler
+
+_END_STATES: Final = {
+    result_pb2.CODE_OK: trace_pb2.CALL_STATE_SUCCEEDED,
+    result_pb2.CODE_ACCEPTED: trace_pb2.CALL_STATE_SUCCEEDED,
+    result_pb2.CODE_TIMEOUT: trace_pb2.CALL_STATE_TIMEOUT,
+    result_pb2.CODE_OUTCOME_UNKNOWN: trace_pb2.CALL_STATE_UNKNOWN,
+}
+
+log = logging.getLogger(__name__)
+
+
+async def record(call: Call, proceed: Handler) -> Result:
+    call.envelope_id = call.envelope_id or new_id()
+    call.trace_id = call.trace_id or new_id()
+    metrics = call.mesh.metrics
+    metrics.in_flight += 1
+    try:
+        result = await proceed(call)
+    except asyncio.CancelledError:
+        _finish(call, failure(Code.TIMEOUT, "The caller stopped waiting."))
+        raise
+    except Exception:
+        log.exception("A call met a fault", extra={"envelope_id": call.envelope_id})
+        may_have_written = call.target and not call.target.read_only
+        effect = Effect.UNKNOWN if may_have_written else Effect.NONE
+        result = failure(Code.SERVER_ERROR, "The dispatcher met an internal fault.", effect)
+    finally:
+        metrics.in_flight -= 1
+    _finish(call, result)
+    return result
+
+
+def _finish(call: Call, result: Result) -> None:
+    result.envelope_id = call.envelope_id[:MAX_ID_LENGTH]
+    result.trace_id = call.trace_id[:MAX_ID_LENGTH]
+    code, target = result.code, call.target
+    if target:
+        result.capability = target.name
+        result.version = target.version
+        result.revision = target.revision
+    call.enter(_END_STATES.get(code, trace_pb2.CALL_STATE_FAILED))
+    call.mesh.metrics.count(target.labels if target else None, code, call.states[-1][1])
+    if call.caller:  # a stranger must not be able to fill the disk
+        call.mesh.traces.add(call, result)

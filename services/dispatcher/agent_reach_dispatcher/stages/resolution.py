@@ -1,0 +1,86 @@
+"""Which capability, and which of its revisions, a call means."""
+
+from typing import Final
+
+from agent_reach import jsontext
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.limits import MAX_NAME_LENGTH
+from agent_reach.transport.outcomes import failure
+from agent_reach.v1 import router_pb2
+from agent_reach.v1.result_pb2 import Result
+from agent_reach.v1.trace_pb2 import CALL_STATE_RESOLVING
+from agent_reach_dispatcher.call import Call, Handler
+
+_ROUTING_TIMEOUT_S: Final = 60  # long enough for a router that is still fetching its model
+_CANDIDATES: Final = 3
+
+
+async def resolve(call: Call, proceed: Handler) -> Result:
+    call.enter(CALL_STATE_RESOLVING)
+    envelope = call.envelope
+    name, intent = envelope.target_capability, envelope.intent
+    if bool(name) == bool(intent):
+        return failure(Code.BAD_REQUEST, "Give either a capability's name or an intent.")
+    if not intent:
+        return _choose_target(call, name) or await proceed(call)
+    try:
+        route = await _route(call, intent)
+    except ReachError as error:
+        return failure(error.code, error.message)
+    if route.decision == router_pb2.DECISION_NO_ROUTE:
+        advice = "No capability fits the request. Tell the user that it cannot be done here."
+        return _undecided(Code.NO_ROUTE, advice, route)
+    if route.decision != router_pb2.DECISION_MATCH:
+        names = ", ".join(candidate.name for candidate in route.candidates)
+        advice = f"The request may mean {names}. Ask the user, or call one of them by name."
+        return _undecided(Code.AMBIGUOUS, advice, route)
+    name = route.candidates[0].name
+    if refusal := _choose_target(call, name):
+        return refusal
+    if not (call.target.read_only or envelope.allow_writes):
+        advice = (
+            f"The request seems to mean {name}, which changes something. "
+            "If the user wants that, call it by name or pass allow_writes."
+        )
+        return _undecided(Code.AMBIGUOUS, advice, route)
+    return await proceed(call)
+
+
+def _choose_target(call: Call, name: str) -> Result | None:
+    """Set the call's target, or say why there is none."""
+    envelope = call.envelope
+    choices = call.mesh.targets.by_name.get(name)
+    if choices is None:
+        return failure(
+            Code.NOT_FOUND,
+            f"There is no capability named {name[:MAX_NAME_LENGTH]!r}. "
+            "Check the name, or describe the task as an intent.",
+        )
+    version = envelope.version
+    target = choices.pinned(version) if version else choices.choose(envelope.session_id)
+    if target is None:
+        return failure(
+            Code.NOT_FOUND,
+            f"{name} has no version {version[:MAX_NAME_LENGTH]!r}. Leave the version out.",
+        )
+    call.target = target
+    if envelope.detach and not target.is_workflow:
+        return failure(Code.BAD_REQUEST, f"{name} is not a workflow. Call it instead.")
+    return None
+
+
+async def _route(call: Call, intent: str) -> router_pb2.RouteResponse:
+    request = router_pb2.RouteRequest(text=intent, top_k=_CANDIDATES, source_agent=call.caller.name)
+    timeout_s = min(call.remaining_s, _ROUTING_TIMEOUT_S)
+    return await call.mesh.routers.ask(lambda stub: stub.Route, request, timeout_s)
+
+
+def _undecided(code: Code, advice: str, route: router_pb2.RouteResponse) -> Result:
+    result = failure(code, advice)
+    candidates = [
+        {"name": each.name, "confidence": each.confidence, "description": each.description}
+        for each in route.candidates
+    ]
+    result.data = jsontext.encode({"candidates": candidates})
+    return result

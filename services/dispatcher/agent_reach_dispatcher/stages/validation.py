@@ -1,0 +1,43 @@
+"""Payloads and replies against their schemas."""
+
+from agent_reach import jsontext
+from agent_reach.codes import Code, Effect
+from agent_reach.transport.outcomes import failure
+from agent_reach.v1.result_pb2 import CODE_OK, Result
+from agent_reach_dispatcher.call import Call, Handler
+
+
+async def validate_input(call: Call, proceed: Handler) -> Result:
+    target = call.target
+    try:
+        # Backends get this parsed value, never the caller's bytes, which might repeat a key.
+        call.payload = jsontext.decode(call.envelope.payload or b"{}", exact=True)
+    except jsontext.JsonError as error:
+        return failure(Code.BAD_REQUEST, f"The payload {error}.")
+    if target.input_schema and (faults := target.input_schema.faults(call.payload)):
+        message = f"The payload does not fit {target.name}: {faults}. Correct it and call again."
+        return failure(Code.BAD_REQUEST, message)
+    return await proceed(call)
+
+
+async def validate_output(call: Call, proceed: Handler) -> Result:
+    result = await proceed(call)
+    is_ok = result.code == CODE_OK
+    try:
+        reply = jsontext.decode(result.data or b"null")
+    except jsontext.JsonError as error:
+        if is_ok:
+            return bad_reply(call, str(error))
+        result.data = b""
+    schema = call.target.output_schema
+    if is_ok and schema and (faults := schema.faults(reply)):
+        return bad_reply(call, f"does not fit its output schema: {faults}")
+    return result
+
+
+def bad_reply(call: Call, fault: str) -> Result:
+    """The backend said that it succeeded, so whatever it does has been done."""
+    target = call.target
+    advice = "Tell its owner." if target.read_only else "The write was done: do not repeat it."
+    message = f"The reply of {target.name} {fault}. {advice}"
+    return failure(Code.BAD_RESPONSE, message, Effect.APPLIED)

@@ -1,0 +1,74 @@
+"""Traced calls are stored a block to a row: a row for each would cost more than the call does.
+
+A block is found by keys, one for each distinct value that its calls have in a searchable field.
+"""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Final
+
+import msgspec
+
+from agent_reach.ids import RUN_PREFIX_LENGTH
+from agent_reach.v1.trace_pb2 import CALL_STATE_INIT, TracedCall
+
+SEARCHABLE: Final = ("trace_id", "envelope_id", "session_id", "source_agent", "capability", "code")
+
+_ID_FIELDS: Final = ("trace_id", "envelope_id")
+_ID_LENGTH: Final = 32
+
+
+class Traced(msgspec.Struct, array_like=True, gc=False):
+    """Stored by position, so fields are only ever added at the end, with defaults."""
+
+    trace_id: str
+    envelope_id: str
+    parent_id: str
+    session_id: str
+    source_agent: str
+    capability: str
+    version: str
+    code: int
+    effect: int
+    cost: float
+    started_at_us: int
+    states: list[tuple[int, float]]
+
+    def to_proto(self) -> TracedCall:
+        fields = msgspec.structs.asdict(self)
+        states = [(CALL_STATE_INIT, 0.0), *self.states]
+        fields["states"] = [{"state": state, "at_ms": at_s * 1000} for state, at_s in states]
+        return TracedCall(**fields)
+
+
+def pack(calls: Sequence[Traced]) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(calls), level=1)
+
+
+def unpack(block: bytes) -> list[Traced]:
+    return msgspec.msgpack.decode(zlib.decompress(block), type=list[Traced])
+
+
+def keys_of(calls: Sequence[Traced]) -> list[int]:
+    keys = set()
+    for field in SEARCHABLE:
+        values = set(map(attrgetter(field), calls))
+        if field in _ID_FIELDS:
+            values = set(map(_indexed_part, values))
+        keys |= {_hash(field, value) for value in values if value}
+    return sorted(keys)
+
+
+def key_for(field: str, value: str | int) -> int:
+    return _hash(field, _indexed_part(str(value)) if field in _ID_FIELDS else value)
+
+
+def _indexed_part(identifier: str) -> str:
+    return identifier[:RUN_PREFIX_LENGTH] if len(identifier) == _ID_LENGTH else identifier
+
+
+def _hash(field: str, value: str | int) -> int:
+    digest = hashlib.blake2b(f"{field}={value}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,0 +1,61 @@
+"""Collects traced calls in memory, and writes them in batches off the calls' path."""
+
+import asyncio
+import time
+from typing import Final
+
+from agent_reach.limits import MAX_ID_LENGTH
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_common.clock import now_ms
+from agent_reach_dispatcher.call import Call
+from agent_reach_dispatcher.metrics import Metrics
+from agent_reach_dispatcher.traces.blocks import Traced
+from agent_reach_dispatcher.traces.store import TraceStore
+
+WRITE_INTERVAL_S: Final = 0.25
+_BLOCK_LENGTH: Final = 2_000
+_MOST_UNWRITTEN: Final = 20_000  # about 15 MiB; past it calls go on untraced, and are counted
+_KEPT_FOR_MS: Final = 3 * 24 * 3_600_000
+
+
+class Recorder:
+    def __init__(self, store: TraceStore, metrics: Metrics) -> None:
+        self.store = store
+        self._metrics = metrics
+        self._unwritten: list[Traced] = []
+        self._writing = asyncio.Lock()
+
+    def add(self, call: Call, result: Result) -> None:
+        if len(self._unwritten) >= _MOST_UNWRITTEN:
+            self._metrics.traces_dropped += 1
+            return
+        envelope, target = call.envelope, call.target
+        self._unwritten.append(
+            Traced(
+                call.trace_id[:MAX_ID_LENGTH],
+                call.envelope_id[:MAX_ID_LENGTH],
+                envelope.parent_id[:MAX_ID_LENGTH],
+                envelope.session_id[:MAX_ID_LENGTH],
+                call.caller.name,
+                target.name if target else envelope.target_capability[:MAX_ID_LENGTH],
+                target.version if target else "",
+                result.code,
+                result.effect,
+                result.cost,
+                int((time.time() - call.states[-1][1]) * 1e6),
+                call.states,
+            )
+        )
+
+    async def flush(self) -> None:
+        await asyncio.shield(self._write())  # cut short, it would store a block twice
+
+    async def _write(self) -> None:
+        async with self._writing:
+            for _ in range(0, len(self._unwritten), _BLOCK_LENGTH):
+                block = self._unwritten[:_BLOCK_LENGTH]
+                await self.store.add(block)
+                del self._unwritten[: len(block)]
+
+    async def delete_old(self) -> None:
+        await self.store.delete_before(now_ms() - _KEPT_FOR_MS)

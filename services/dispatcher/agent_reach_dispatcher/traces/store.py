@@ -1,0 +1,93 @@
+"""Trace blocks in SQL."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Final
+
+import sqlalchemy as sa
+
+from agent_reach.v1.dispatcher_pb2 import ListCallsRequest, ListCallsResponse
+from agent_reach_common import paging
+from agent_reach_common.access import Caller
+from agent_reach_common.clock import now_ms
+from agent_reach_common.sql import Database, integers
+from agent_reach_dispatcher.tables import trace_blocks, trace_keys
+from agent_reach_dispatcher.traces import blocks
+from agent_reach_dispatcher.traces.blocks import Traced
+
+_BLOCKS_AT_ONCE: Final = 20
+_MOST_BLOCKS_FOR_A_PAGE: Final = 1000
+_DELETED_AT_ONCE: Final = 200
+_LAST_PLACE: Final = paging.Place(2**62)
+
+
+class TraceStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, calls: Sequence[Traced]) -> None:
+        keys = blocks.keys_of(calls)
+        row = {"written_at_ms": now_ms(), "calls": await asyncio.to_thread(blocks.pack, calls)}
+
+        def write(connection: sa.Connection) -> None:
+            insert = trace_blocks.insert().returning(trace_blocks.c.id)
+            block_id = connection.execute(insert, row).scalar_one()
+            rows = integers(connection, keys).add_columns(sa.literal(block_id, sa.BigInteger))
+            connection.execute(trace_keys.insert().from_select(["key", "block_id"], rows))
+
+        await self._database.write(write)
+
+    async def delete_before(self, written_at_ms: int) -> None:
+        old = sa.select(trace_blocks.c.id).where(trace_blocks.c.written_at_ms < written_at_ms)
+
+        def delete_some(connection: sa.Connection) -> bool:
+            ids = connection.scalars(old.limit(_DELETED_AT_ONCE)).all()
+            connection.execute(trace_keys.delete().where(trace_keys.c.block_id.in_(ids)))
+            connection.execute(trace_blocks.delete().where(trace_blocks.c.id.in_(ids)))
+            return len(ids) == _DELETED_AT_ONCE
+
+        while await self._database.write(delete_some):
+            pass
+
+    async def list_calls(self, caller: Caller, request: ListCallsRequest) -> ListCallsResponse:
+        given = {field.name: value for field, value in request.ListFields()}
+        if not caller.is_admin:
+            given["source_agent"] = caller.name
+        filters: dict[str, str | int] = {
+            field: given[field] for field in blocks.SEARCHABLE if field in given
+        }
+        # A page goes on below this block id and index within it.
+        place = paging.read_token(request.page_token, paging.Place) or _LAST_PLACE
+        response = ListCallsResponse()
+        for _ in range(_MOST_BLOCKS_FOR_A_PAGE // _BLOCKS_AT_ONCE):
+            found = await self._blocks(filters, place.row if place.within else place.row - 1)
+            for block_id, calls in found:
+                for index in reversed(range(len(calls))):
+                    call = calls[index]
+                    is_match = all(getattr(call, k) == wanted for k, wanted in filters.items())
+                    if is_match and (block_id, index) < place:
+                        if len(response.calls) == paging.page_size(request.page_size):
+                            response.next_page_token = paging.write_token((block_id, index + 1))
+                            return response
+                        response.calls.append(call.to_proto())
+                place = paging.Place(block_id)
+                await asyncio.sleep(0)  # calls go on between blocks
+            if len(found) < _BLOCKS_AT_ONCE:
+                return response
+        response.next_page_token = paging.write_token(place)
+        return response
+
+    async def _blocks(
+        self, filters: Mapping[str, str | int], up_to: int
+    ) -> list[tuple[int, list[Traced]]]:
+        query = sa.select(trace_blocks.c.id, trace_blocks.c.calls)
+        order = trace_blocks.c.id
+        for field, value in reversed(list(filters.items())):  # the first is the most selective
+            keys = trace_keys.alias()
+            query = query.join(keys, keys.c.block_id == trace_blocks.c.id)
+            query = query.where(keys.c.key == blocks.key_for(field, value))
+            order = keys.c.block_id
+        query = query.where(order <= sa.literal(up_to, sa.BigInteger))
+        query = query.order_by(order.desc()).limit(_BLOCKS_AT_ONCE)
+        rows = await self._database.read(lambda connection: connection.execute(query).all())
+        return [(block_id, blocks.unpack(block)) for block_id, block in rows]
