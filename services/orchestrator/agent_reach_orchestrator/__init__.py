@@ -1,0 +1,1 @@
+"""The orchestrator: many calls, durably."""

@@ -1,0 +1,120 @@
+"""One node's call, through the router and the dispatcher, with the workflow's owner's rights."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Final
+
+from agent_reach import descriptors, jsontext
+from agent_reach.codes import Code, Effect
+from agent_reach.errors import ReachError
+from agent_reach.ids import RUN_PREFIX_LENGTH
+from agent_reach.transport.balancing import DispatcherPool
+from agent_reach.transport.calling import LostError, NotSentError
+from agent_reach.transport.outcomes import failure
+from agent_reach.transport.peers import Peers
+from agent_reach.v1 import catalog_pb2, router_pb2
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.result_pb2 import Result
+from agent_reach.v1.router_pb2_grpc import RouterServiceStub
+from agent_reach.workflows.graph import Vertex
+from agent_reach_common.snapshot import Snapshot
+from agent_reach_orchestrator.payloads import PayloadError, payload_for
+from agent_reach_orchestrator.store import Claim
+
+if TYPE_CHECKING:
+    from agent_reach.v1.router_pb2_grpc import RouterServiceAsyncStub
+
+_RETRY_INTERVAL_S: Final = 0.5
+_ROUTING_TIMEOUT_S: Final = 120
+
+
+class NodeCalls:
+    def __init__(self, snapshot: Snapshot, service_token: str) -> None:
+        self._snapshot = snapshot
+        self._dispatchers = DispatcherPool(service_token)
+        self._routers: Peers[RouterServiceAsyncStub] = Peers(
+            "router", RouterServiceStub, service_token
+        )
+
+    def find_services(self) -> None:
+        self._dispatchers.use(self._snapshot.addresses(catalog_pb2.INSTANCE_KIND_DISPATCHER))
+        self._routers.addresses = self._snapshot.addresses(catalog_pb2.INSTANCE_KIND_ROUTER)
+
+    async def call(
+        self, claim: Claim, vertex: Vertex, values: Mapping[str, Any], *, again: bool
+    ) -> Result:
+        """`again` says that an orchestrator which has died may have sent this call already."""
+        node = vertex.node
+        try:
+            called = self._described(node.capability or await self._route(claim, node.intent))
+            envelope = _envelope(claim, node.id, called)
+            payload = payload_for(vertex.input, values, called.input_schema_json)
+            envelope.payload = jsontext.encode(payload)
+        except ReachError as error:
+            return _cut_off() if again and node.capability else failure(error.code, error.message)
+        except PayloadError as error:
+            return failure(Code.BAD_REQUEST, str(error))
+        except jsontext.JsonError as error:
+            return failure(Code.BAD_REQUEST, f"Its input {error}.")
+        # The dispatcher holds it to this, even if the capability has become a write meanwhile.
+        envelope.reads_only = bool(node.intent) or any(
+            map(descriptors.is_read, (called, claim.definition))
+        )
+        return _cut_off() if again and not envelope.reads_only else await self._send(envelope)
+
+    async def close(self) -> None:
+        await self._dispatchers.close()
+        await self._routers.close()
+
+    async def _send(self, envelope: Envelope) -> Result:
+        while True:
+            try:
+                return await self._dispatchers.call(envelope, None)
+            except NotSentError:
+                pass
+            except LostError:
+                if not envelope.reads_only:
+                    return _cut_off()
+            await asyncio.sleep(_RETRY_INTERVAL_S)
+
+    async def _route(self, claim: Claim, intent: str) -> str:
+        request = router_pb2.RouteRequest(text=intent, source_agent=claim.definition.owner)
+        route = await self._routers.ask(lambda stub: stub.Route, request, _ROUTING_TIMEOUT_S)
+        if route.decision == router_pb2.DECISION_NO_ROUTE:
+            raise ReachError(Code.NO_ROUTE, "No capability fits its intent.")
+        if route.decision != router_pb2.DECISION_MATCH or not route.candidates[0].read_only:
+            names = ", ".join(candidate.name for candidate in route.candidates)
+            raise ReachError(Code.AMBIGUOUS, f"Its intent is not clearly one read. See {names}.")
+        return route.candidates[0].name
+
+    def _described(self, name: str) -> Capability:
+        registration = self._snapshot.capabilities.get(name)
+        if registration is None:
+            raise ReachError(Code.NOT_FOUND, f"There is no capability named {name!r}.")
+        capability = descriptors.primary(registration).capability
+        if descriptors.backend_type(capability) == "workflow":
+            message = f"{name} is a workflow, and one inside another is not supported."
+            raise ReachError(Code.BAD_REQUEST, message)
+        return capability
+
+
+def _envelope(claim: Claim, node: str, called: Capability) -> Envelope:
+    start = claim.envelope
+    run = f"{start.source_agent}\0{start.envelope_id}"
+    halves = (hashlib.sha256(text.encode()).hexdigest()[:RUN_PREFIX_LENGTH] for text in (run, node))
+    return Envelope(
+        envelope_id="".join(halves),  # the same whenever this step is sent
+        parent_id=start.envelope_id,
+        trace_id=start.trace_id,
+        session_id=start.session_id,
+        hop_count=start.hop_count,
+        source_agent=claim.definition.owner,
+        target_capability=called.name,
+    )
+
+
+def _cut_off() -> Result:
+    message = "A service stopped while the write was under way, so it may have happened."
+    return failure(Code.OUTCOME_UNKNOWN, message, Effect.UNKNOWN)
