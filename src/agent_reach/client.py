@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Final, Self
+from collections.abc import Sequence
+from typing import Any, Final, Self
 
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
@@ -13,28 +13,14 @@ from agent_reach.ids import new_id
 from agent_reach.limits import MAX_ROUTING_TEXT_BYTES, MAX_TIMEOUT_MS
 from agent_reach.provider.context import current_call
 from agent_reach.results import Result, Route, Run, RunState
-from agent_reach.transport.balancing import DispatcherPool
 from agent_reach.transport.calling import LostError, NotSentError
 from agent_reach.transport.directory import Directory
-from agent_reach.transport.lease import registry_at
 from agent_reach.transport.outcomes import failure
-from agent_reach.transport.peers import Peers, Request, Response, Stub
 from agent_reach.v1 import result_pb2
 from agent_reach.v1.envelope_pb2 import Envelope
 from agent_reach.v1.orchestrator_pb2 import GetRunRequest
-from agent_reach.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
-from agent_reach.v1.registry_pb2 import DiscoverResponse
 from agent_reach.v1.router_pb2 import RouteRequest
-from agent_reach.v1.router_pb2_grpc import RouterServiceStub
 
-if TYPE_CHECKING:
-    import grpc
-
-    from agent_reach.v1.orchestrator_pb2_grpc import OrchestratorServiceAsyncStub
-    from agent_reach.v1.router_pb2_grpc import RouterServiceAsyncStub
-
-# The dispatcher knows best what became of a call, so it gets a moment past the deadline to say.
-_VERDICT_GRACE_S: Final = 1
 _LONGEST_WAIT_S: Final = 30
 _ANSWER_TIMEOUT_S: Final = 10
 
@@ -55,17 +41,12 @@ class AsyncReachClient:
         router_url: str | None = None,
         orchestrator_url: str | None = None,
     ) -> None:
-        url, token = find_mesh(registry_url, token)
-        self._registry = registry_at(url, token)
-        self._dispatchers = DispatcherPool(token)
-        self._routers: Peers[RouterServiceAsyncStub] = Peers("router", RouterServiceStub, token)
-        self._orchestrators: Peers[OrchestratorServiceAsyncStub] = Peers(
-            "orchestrator", OrchestratorServiceStub, token
-        )
-        given = {"dispatcher": dispatcher_url, "router": router_url}
-        self._directory = Directory(
-            self._registry, {**given, "orchestrator": orchestrator_url}, self._use
-        )
+        given = {
+            "dispatcher": dispatcher_url,
+            "router": router_url,
+            "orchestrator": orchestrator_url,
+        }
+        self.services = Directory(*find_mesh(registry_url, token), given)
 
     async def reach(
         self,
@@ -119,7 +100,9 @@ class AsyncReachClient:
         except ValueError as error:
             raise ReachError(Code.BAD_REQUEST, f"Bad argument: {error}.") from None
         return Route.from_proto(
-            await self._ask(self._routers, lambda stub: stub.Route, request, timeout_s)
+            await self.services.ask(
+                self.services.routers, lambda stub: stub.Route, request, timeout_s
+            )
         )
 
     async def start_run(
@@ -127,8 +110,8 @@ class AsyncReachClient:
         workflow: str,
         context: Any = None,
         *,
-        run_id: str | None = None,
-        session_id: str | None = None,
+        run_id: str = "",
+        session_id: str = "",
     ) -> Run:
         """Start a workflow, and return once the run is stored. One `run_id` gives one run."""
         envelope = Envelope(
@@ -139,38 +122,31 @@ class AsyncReachClient:
             raise ReachError(result.code, result.error or "")
         return await self.wait_run(result.envelope_id, timeout_s=0)
 
-    async def wait_run(
-        self, run_id: str, timeout_s: float = 30, *, started_by: str | None = None
-    ) -> Run:
+    async def wait_run(self, run_id: str, timeout_s: float = 30, *, started_by: str = "") -> Run:
         """The run once it has ended or needs a person, or as it stands after `timeout_s`."""
         deadline = time.monotonic() + timeout_s
         while True:
             wait_s = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT_S)
             request = GetRunRequest(id=run_id, started_by=started_by, wait_ms=int(wait_s * 1000))
             run = Run.from_proto(
-                await self._ask(
-                    self._orchestrators, lambda s: s.GetRun, request, wait_s + _ANSWER_TIMEOUT_S
+                await self.services.ask(
+                    self.services.orchestrators,
+                    lambda s: s.GetRun,
+                    request,
+                    wait_s + _ANSWER_TIMEOUT_S,
                 )
             )
             if run.state is not RunState.RUNNING or time.monotonic() >= deadline:
                 return run
 
     async def close(self) -> None:
-        self._directory.close()
-        await self._dispatchers.close()
-        for peers in (self._routers, self._orchestrators, self._registry):
-            await peers.close()
+        await self.services.close()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
-
-    def _use(self, addresses: DiscoverResponse) -> None:
-        self._dispatchers.use(addresses.dispatchers)
-        self._routers.addresses = list(addresses.routers)
-        self._orchestrators.addresses = list(addresses.orchestrators)
 
     async def _send(
         self, envelope: Envelope, payload: Any, timeout_s: float | None
@@ -182,7 +158,7 @@ class AsyncReachClient:
         try:
             if payload is not None:
                 envelope.payload = jsontext.encode(payload)
-            return await self._deliver(envelope, _deadline(timeout_s))
+            return await self.services.call(envelope, _deadline(timeout_s))
         except jsontext.JsonError as error:
             result = failure(Code.BAD_REQUEST, f"The payload {error}.")
         except NotSentError as error:
@@ -191,43 +167,6 @@ class AsyncReachClient:
             result = _lost(envelope, error)
         result.envelope_id = envelope.envelope_id
         return result
-
-    async def _deliver(self, envelope: Envelope, deadline: float | None) -> result_pb2.Result:
-        if time.monotonic() > self._directory.stale_at:
-            self._directory.refresh_soon()
-        try:
-            return await self._dispatchers.call(envelope, deadline, _VERDICT_GRACE_S)
-        except NotSentError as error:
-            if error.code is not Code.UNAVAILABLE:
-                raise
-        try:
-            async with asyncio.timeout_at(deadline):
-                problem = await self._directory.refresh()
-        except TimeoutError:
-            problem = ReachError(Code.TIMEOUT, "The registry did not answer in time.")
-        if problem and not self._dispatchers.links:
-            raise NotSentError(problem.code, problem.message)
-        return await self._dispatchers.call(envelope, deadline, _VERDICT_GRACE_S)
-
-    async def _ask(
-        self,
-        peers: Peers[Stub],
-        method: Callable[[Stub], "grpc.aio.UnaryUnaryMultiCallable[Request, Response]"],
-        request: Request,
-        timeout_s: float,
-    ) -> Response:
-        if time.monotonic() > self._directory.stale_at:
-            self._directory.refresh_soon()
-        tried = peers.addresses
-        try:
-            return await peers.ask(method, request, timeout_s)
-        except ReachError as error:
-            if error.code is not Code.UNAVAILABLE:
-                raise
-            problem = await self._directory.refresh()
-            if peers.addresses == tried:
-                raise (problem if problem and not tried else error) from None
-        return await peers.ask(method, request, timeout_s)
 
 
 def _deadline(timeout_s: float | None) -> float | None:

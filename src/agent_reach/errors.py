@@ -26,7 +26,7 @@ class ReachError(Exception):
         return f"{self.code}: {self.message}"
 
 
-class Refusal(Exception):  # noqa: N818
+class Refusal(Exception):
     """Raised by a handler to say no. The caller gets FAILED, with this message.
 
     It promises that nothing was done. Any other exception leaves a write's outcome unknown.

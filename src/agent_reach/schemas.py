@@ -32,7 +32,7 @@ class Schema:
         except jsonschema_rs.ValidationError as error:
             if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Referencing):
                 raise SchemaError(
-                    f"has a $ref that does not point inside it; nothing is fetched ({error.message})"
+                    f"has a $ref to something outside it; nothing is fetched ({error.message})"
                 ) from None
             raise SchemaError(f"is not valid JSON Schema: {_describe(error)}") from None
 

@@ -59,10 +59,8 @@ class _Builder:
             return
         choice = tag.text(f"{subject}.type").lower() if tag else ""
         if choice not in choices:
-            raise LineError(
-                (tag or node).line,
-                f"{subject} needs a type, one of {', '.join(choices)}{did_you_mean(choice, choices)}",
-            )
+            known = ", ".join(choices) + did_you_mean(choice, choices)
+            raise LineError((tag or node).line, f"{subject} needs a type, one of {known}")
         chosen = Node(fields, node.line)
         self.fill(getattr(message, choice), chosen, f"{path}.{choice}", f"the {choice} {subject}")
 

@@ -107,7 +107,7 @@ class ReachAgent:
             service = ProviderService(handlers.handle, dispatcher_token)
             server = new_server()
             add_ProviderServiceServicer_to_server(service, server)
-            health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)  # type: ignore[attr-defined]
+            health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)
             address = await self._listen(server, port, host, advertise)
             await server.start()
             stack.push_async_callback(server.stop, self._drain_s)
@@ -157,7 +157,7 @@ class ReachAgent:
 
     def _registration(self, address: str) -> RegisterInstanceRequest:
         return RegisterInstanceRequest(
-            agent=self._agent_id,
+            agent=self._agent_id or "",
             address=address,
             capabilities=[served.capability for served in self._served],
             lease_s=self._lease_s,
@@ -177,9 +177,9 @@ class ReachAgent:
 
 async def _check_health(address: str) -> None:
     async with open_channel(address) as channel:
-        check: Any = health_pb2_grpc.HealthStub(channel).Check  # type: ignore[arg-type]
+        stub: Any = health_pb2_grpc.HealthStub(channel)
         try:
-            await check(health_pb2.HealthCheckRequest(), timeout=_HEALTH_TIMEOUT_S)
+            await stub.Check(health_pb2.HealthCheckRequest(), timeout=_HEALTH_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
             raise as_reach_error(error, f"the agent's own address, {address}") from None
 

@@ -43,7 +43,7 @@ class Signature:
         self._result = pydantic.TypeAdapter[Any](hints.get("return", Any))
 
     def input_schema(self) -> dict[str, Any]:
-        return self._arguments.model_json_schema(schema_generator=_WithoutFieldTitles)
+        return dict(self._arguments.model_json_schema(schema_generator=_WithoutFieldTitles))
 
     def output_schema(self) -> dict[str, Any]:
         return self._result.json_schema(mode="serialization", schema_generator=_WithoutFieldTitles)

@@ -130,8 +130,8 @@ class DispatcherPool(Pool):
     def use(self, addresses: Sequence[str]) -> None:
         known = {link.address: link for link in self.links}
         self.links = [
-            known.pop(address, None) or Link(address, DISPATCHER_STREAM, self._token)
-            for address in addresses
+            known.pop(each) if each in known else Link(each, DISPATCHER_STREAM, self._token)
+            for each in addresses
         ]
         for link in known.values():
             link.retire()

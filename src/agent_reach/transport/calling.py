@@ -49,7 +49,8 @@ class CallStream:
         """Send a call on a stream that is `accepting`. `give_up_at` is on the loop's clock."""
         self._sequence = sequence = self._sequence + 1
         envelope.sequence = sequence
-        reply = self.pending[sequence] = self._loop.create_future()
+        reply: asyncio.Future[Result] = self._loop.create_future()
+        self.pending[sequence] = reply
         self._unsent.add(sequence)
         self._outbox.put((sequence, envelope), envelope.ByteSize())
         timer = give_up_at and self._loop.call_at(give_up_at, self._time_out, sequence)

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from google.protobuf.message import DecodeError
 
@@ -14,14 +14,28 @@ from agent_reach.codes import Code
 from agent_reach.environment import Address, cache_dir
 from agent_reach.errors import ReachError
 from agent_reach.files import write_private
-from agent_reach.transport.peers import Peers
+from agent_reach.transport.balancing import DispatcherPool
+from agent_reach.transport.calling import NotSentError
+from agent_reach.transport.lease import registry_at
+from agent_reach.transport.peers import Peers, Request, Response, Stub
+from agent_reach.v1.dispatcher_pb2_grpc import DispatcherServiceStub
+from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from agent_reach.v1.registry_pb2 import DiscoverRequest, DiscoverResponse
+from agent_reach.v1.result_pb2 import Result
+from agent_reach.v1.router_pb2_grpc import RouterServiceStub
 
 if TYPE_CHECKING:
-    from agent_reach.v1.registry_pb2_grpc import RegistryServiceAsyncStub
+    import grpc
+
+    from agent_reach.v1.dispatcher_pb2_grpc import DispatcherServiceAsyncStub
+    from agent_reach.v1.orchestrator_pb2_grpc import OrchestratorServiceAsyncStub
+    from agent_reach.v1.router_pb2_grpc import RouterServiceAsyncStub
 
 _FRESH_FOR_S: Final = 30
-_TIMEOUT_S: Final = 3
+_DISCOVER_TIMEOUT_S: Final = 3
+# The dispatcher knows best what became of a call, so it gets a moment past the deadline to say.
+_VERDICT_GRACE_S: Final = 1
 
 
 class Directory:
@@ -30,55 +44,94 @@ class Directory:
     Addresses that are given, or set in AGENT_REACH_DISPATCHER_URL and its like, always win.
     """
 
-    def __init__(
-        self,
-        registry: Peers["RegistryServiceAsyncStub"],
-        given: Mapping[str, str | None],
-        on_change: Callable[[DiscoverResponse], None],
-    ) -> None:
-        self.stale_at = 0.0
-        self._registry = registry
-        self._on_change = on_change
+    def __init__(self, registry_url: str, token: str, given: Mapping[str, str | None]) -> None:
+        self.registry = registry_at(registry_url, token)
+        self.dispatchers: Peers[DispatcherServiceAsyncStub] = Peers(
+            "dispatcher", DispatcherServiceStub, token
+        )
+        self.routers: Peers[RouterServiceAsyncStub] = Peers("router", RouterServiceStub, token)
+        self.orchestrators: Peers[OrchestratorServiceAsyncStub] = Peers(
+            "orchestrator", OrchestratorServiceStub, token
+        )
+        self._streams = DispatcherPool(token)
         self._given = DiscoverResponse()
         for service, urls in given.items():
             listed = urls or os.environ.get(f"AGENT_REACH_{service.upper()}_URL", "")
             addresses = [str(Address.parse(url)) for url in listed.split(",") if url]
             getattr(self._given, f"{service}s").extend(addresses)
         self._known = DiscoverResponse()
-        name = hashlib.sha256(registry.addresses[0].encode()).hexdigest()[:32]
-        self._file = cache_dir() / "addresses" / name
+        self._file = cache_dir() / "addresses" / hashlib.sha256(registry_url.encode()).hexdigest()
         self._asking: asyncio.Task[ReachError | None] | None = None
-        on_change(self._given)
+        self._stale_at = 0.0
+        self._use(self._given)
 
-    def refresh_soon(self) -> asyncio.Task[ReachError | None]:
-        if self._asking is None or self._asking.done():
-            self.stale_at = time.monotonic() + _FRESH_FOR_S
-            self._asking = asyncio.create_task(self._ask())
-        return self._asking
+    async def call(self, envelope: Envelope, deadline: float | None) -> Result:
+        """Send a call to one dispatcher, at most once. Raises NotSentError or LostError."""
+        if time.monotonic() > self._stale_at:
+            self._refresh()
+        try:
+            return await self._streams.call(envelope, deadline, _VERDICT_GRACE_S)
+        except NotSentError as error:
+            if error.code is not Code.UNAVAILABLE:
+                raise
+        try:
+            async with asyncio.timeout_at(deadline):
+                problem = await asyncio.shield(self._refresh())
+        except TimeoutError:
+            problem = ReachError(Code.TIMEOUT, "The registry did not answer in time.")
+        if problem and not self._streams.links:
+            raise NotSentError(problem.code, problem.message)
+        return await self._streams.call(envelope, deadline, _VERDICT_GRACE_S)
 
-    async def refresh(self) -> ReachError | None:
-        """Return why the registry gave no answer, if it gave none."""
-        return await asyncio.shield(self.refresh_soon())
+    async def ask(
+        self,
+        peers: Peers[Stub],
+        method: Callable[[Stub], "grpc.aio.UnaryUnaryMultiCallable[Request, Response]"],
+        request: Request,
+        timeout_s: float,
+    ) -> Response:
+        if time.monotonic() > self._stale_at:
+            self._refresh()
+        tried = peers.addresses
+        try:
+            return await peers.ask(method, request, timeout_s)
+        except ReachError as error:
+            if error.code is not Code.UNAVAILABLE:
+                raise
+            problem = await asyncio.shield(self._refresh())
+            if peers.addresses == tried:
+                raise (problem if problem and not tried else error) from None
+        return await peers.ask(method, request, timeout_s)
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._asking:
             self._asking.cancel()
+        everything: list[Any] = [self._streams, self.dispatchers, self.routers, self.orchestrators]
+        for each in (*everything, self.registry):
+            await each.close()
 
-    async def _ask(self) -> ReachError | None:
+    def _refresh(self) -> asyncio.Task[ReachError | None]:
+        """The task's result is why the registry gave no answer, if it gave none."""
+        if self._asking is None or self._asking.done():
+            self._stale_at = time.monotonic() + _FRESH_FOR_S
+            self._asking = asyncio.create_task(self._discover())
+        return self._asking
+
+    async def _discover(self) -> ReachError | None:
         failure = None
-        remembered = self._remembered()
         try:
-            found = await self._registry.ask(lambda s: s.Discover, DiscoverRequest(), _TIMEOUT_S)
+            found = await self.registry.ask(
+                lambda stub: stub.Discover, DiscoverRequest(), _DISCOVER_TIMEOUT_S
+            )
         except ReachError as error:
-            if error.code not in (Code.UNAVAILABLE, Code.TIMEOUT):
-                return error
-            failure, found = ReachError(Code.UNAVAILABLE, error.message), DiscoverResponse()
+            failure, found = error, DiscoverResponse()
         # Leases run out during an outage, so a service that is not listed may well be alive.
+        remembered = self._remembered()
         self._known = _overlay(_overlay(remembered, self._known), found)
         if self._known != remembered:
             with suppress(OSError):  # a read-only home costs only the memory across restarts
                 write_private(self._file, self._known.SerializeToString())
-        self._on_change(_overlay(self._known, self._given))
+        self._use(_overlay(self._known, self._given))
         return failure
 
     def _remembered(self) -> DiscoverResponse:
@@ -86,6 +139,12 @@ class Directory:
             return DiscoverResponse.FromString(self._file.read_bytes())
         except (OSError, DecodeError):
             return DiscoverResponse()
+
+    def _use(self, addresses: DiscoverResponse) -> None:
+        self._streams.use(addresses.dispatchers)
+        self.dispatchers.addresses = list(addresses.dispatchers)
+        self.routers.addresses = list(addresses.routers)
+        self.orchestrators.addresses = list(addresses.orchestrators)
 
 
 def _overlay(below: DiscoverResponse, above: DiscoverResponse) -> DiscoverResponse:

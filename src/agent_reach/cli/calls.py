@@ -1,0 +1,70 @@
+"""call and route."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Final
+
+import click
+
+from agent_reach.cli import output
+from agent_reach.cli.options import data_option, read_data, with_mesh
+
+if TYPE_CHECKING:
+    from agent_reach.cli.session import Session
+    from agent_reach.results import Result
+
+
+@click.command()
+@click.argument("target_capability", required=False, metavar="NAME")
+@data_option
+@click.option("--intent", help="A request in plain words, in place of NAME.")
+@click.option("--allow-writes", is_flag=True, help="Let --intent run a write.")
+@click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="How long to wait.")
+@click.option("--envelope-id", help="Names this call.")
+@click.option("--session-id", help="Keeps calls on one side of a rollout.")
+@click.option("--agent", "agent_id", help="Only this agent's instances may serve it.")
+@click.option("--version", help="Pins a version or a revision.")
+@with_mesh
+async def call(session: "Session", data: str, as_json: bool, **arguments: Any) -> None:
+    """Call a capability, and print its reply."""
+    print_result(await session.reach(payload=read_data(data), **arguments), as_json)
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="TEXT")
+@click.option("--top-k", type=click.IntRange(1, 100), default=5, help="How many candidates.")
+@click.option("--tag", "tags", multiple=True, help="Only capabilities with this tag.")
+@with_mesh
+async def route(
+    session: "Session", words: Sequence[str], top_k: int, tags: Sequence[str], as_json: bool
+) -> None:
+    """Show which capability a request in plain words means. Nothing is run."""
+    found = await session.route(" ".join(words), top_k, tags=tags)
+    if as_json:
+        output.print_json(found)
+        return
+    click.echo(found.decision)
+    output.print_table(
+        ("NAME", "CONFIDENCE", "ACCESS", "DESCRIPTION"),
+        [
+            (c.name, f"{c.confidence:.2f}", "read" if c.read_only else "write", c.description)
+            for c in found.candidates
+        ],
+    )
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    if as_json:
+        values = {field.name: getattr(result, field.name) for field in fields(result)}
+        output.print_json({"ok": result.ok, "status_code": result.status_code, **values})
+    else:
+        if result.ok or result.data is not None:
+            output.print_json(result.data)
+        served = " ".join(filter(None, (result.capability, result.version)))
+        done = f"from {served} (trace {result.trace_id})"
+        output.note(f"{result.code} {done}" if result.ok else f"{result.code}: {result.error}")
+    if not result.ok:
+        raise SystemExit(1)
+
+
+COMMANDS: Final = (call, route)

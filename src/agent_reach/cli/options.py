@@ -1,0 +1,51 @@
+"""Options that several commands take."""
+
+import functools
+import sys
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+data_option = click.option(
+    "--data", "-d", default="{}", metavar="JSON", help="The payload; or @FILE, or - for stdin."
+)
+
+
+def with_mesh(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
+    """Run an `async def` command with a Session as its first argument."""
+
+    @click.option("--url", metavar="HOST:PORT", help="The registry.  [env: AGENT_REACH_URL]")
+    @click.option("--token", help="An API key.  [env: AGENT_REACH_TOKEN]")
+    @json_option
+    @functools.wraps(command)
+    def run(url: str | None, token: str | None, **arguments: Any) -> None:
+        from agent_reach import tasks
+        from agent_reach.cli.session import Session
+
+        async def in_session() -> None:
+            async with Session(url, token) as session:
+                await command(session, **arguments)
+
+        tasks.run(in_session())
+
+    return run
+
+
+def read_data(data: str) -> Any:
+    from agent_reach import jsontext
+
+    if data == "-":
+        content = sys.stdin.buffer.read()
+    else:
+        content = Path(data[1:]).read_bytes() if data.startswith("@") else data.encode()
+    try:
+        return jsontext.decode(content.removeprefix(b"\xef\xbb\xbf"), exact=True)
+    except jsontext.JsonError as error:
+        raise ReachError(Code.BAD_REQUEST, f"--data {error}.") from None

@@ -1,0 +1,151 @@
+"""dev and serve. They need the `server` extra."""
+
+import json
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Final
+
+import click
+
+from agent_reach.cli import output
+from agent_reach.cli.catalog import read_manifests
+from agent_reach.cli.options import json_option
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+
+_PORTS: Final = {"registry": 7400, "router": 7401, "dispatcher": 7402, "orchestrator": 7403}
+_MIN_TOKEN_LENGTH: Final = 16
+_PORT: Final = click.IntRange(0, 65535)
+_FILE: Final = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER: Final = click.Path(file_okay=False, path_type=Path)
+
+
+def _setting(flag: str, description: str, **details: Any) -> Callable[[Any], Any]:
+    """An option that AGENT_REACH_ and its name can set too."""
+    variable = "AGENT_REACH_" + flag.removeprefix("--").replace("-", "_").upper()
+    return click.option(
+        flag, envvar=variable, show_envvar=True, show_default=True, help=description, **details
+    )
+
+
+_model_option: Final = _setting("--model", "The router's sentence-transformers model.")
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--data-dir", type=_FOLDER, help="Where the catalog, the runs and `env` are kept.")
+@click.option("--port", type=_PORT, default=7400, show_default=True, help="gRPC; 0 for any.")
+@click.option("--http-port", type=_PORT, help="Metrics.  [default: any]")
+@_model_option
+@json_option
+def dev(
+    files: Sequence[Path],
+    data_dir: Path | None,
+    port: int,
+    http_port: int | None,
+    model: str | None,
+    as_json: bool,
+) -> None:
+    """Run the whole mesh on loopback, and apply FILES."""
+    _require_server_extra()
+    from agent_reach import tasks
+    from agent_reach.cli.session import Session
+    from agent_reach.environment import default_data_dir
+    from agent_reach_common.dev import DevMesh, dev_mesh
+    from agent_reach_common.hosting import until_stopped
+    from agent_reach_common.logs import configure_logs
+
+    sources = read_manifests(files) if files else []
+
+    async def apply(mesh: DevMesh) -> None:
+        if sources:
+            async with Session(mesh.url, mesh.token) as session:
+                await session.apply(sources)
+
+    @asynccontextmanager
+    async def running() -> AsyncIterator[None]:
+        folder = data_dir or default_data_dir()
+        async with dev_mesh(folder, port, http_port or 0, model, apply) as mesh:
+            if as_json:
+                places = {"url": mesh.url, "http_url": mesh.http_url, "env": str(mesh.env_file)}
+                click.echo(json.dumps(places))
+            else:
+                output.note(
+                    f"The mesh is ready at {mesh.url}, with metrics at {mesh.http_url}/metrics."
+                )
+                output.note(
+                    f"Its address and an admin's token are in {mesh.env_file}. Ctrl-C stops it."
+                )
+            yield
+
+    configure_logs(for_people=not as_json)
+    tasks.run(until_stopped(running()))
+
+
+@click.command()
+@click.argument("service", type=click.Choice(list(_PORTS)))
+@_setting("--host", "The address to listen on.", default="127.0.0.1")
+@_setting("--port", "The gRPC port.  [default: 7400 to 7403, in the order above]", type=_PORT)
+@_setting("--advertise", "Where others reach this replica.  [default: host and port]")
+@_setting("--metrics-port", "Serve Prometheus metrics on this port.", type=_PORT)
+@_setting("--service-token", "The secret that the four services share.")
+@_setting("--url", "The registry's address, for the other three.")
+@_setting("--data-dir", "For the snapshot, and for SQLite files.", type=_FOLDER)
+@_setting("--tls-cert", "Serve TLS with this certificate.", type=_FILE)
+@_setting("--tls-key", "The certificate's key.", type=_FILE)
+@_setting("--admin-token", "Registry: becomes the first admin's key.")
+@_setting("--etcd-endpoints", "Registry: comma-separated.  [default: SQLite, one replica]")
+@_setting("--etcd-prefix", "Registry: where its keys are.", default="/agent-reach/")
+@_setting("--etcd-ca", "Registry: the CA of etcd's certificate.", type=_FILE)
+@_setting("--etcd-cert", "Registry: its client certificate.", type=_FILE)
+@_setting("--etcd-key", "Registry: that certificate's key.", type=_FILE)
+@_setting("--database-url", "Dispatcher, orchestrator: postgresql://...  [default: SQLite]")
+@_model_option
+@json_option
+def serve(service: str, as_json: bool, **given: Any) -> None:
+    """Run one service. Its log is JSON lines on standard error."""
+    _require_server_extra()
+    from agent_reach import tasks
+    from agent_reach.environment import Address, default_data_dir
+    from agent_reach_common.hosting import serving, until_stopped
+    from agent_reach_common.logs import configure_logs
+    from agent_reach_common.settings import Settings
+
+    values = {name: value for name, value in given.items() if value is not None}
+    for name in ("service_token", "admin_token") if service == "registry" else ("service_token",):
+        values[name] = _token(name, values.get(name, ""))
+    if url := values.pop("url", None):
+        values["registry_url"] = str(Address.parse(url))
+    elif service != "registry":
+        raise ReachError(Code.BAD_REQUEST, "Give the registry's address in AGENT_REACH_URL.")
+    if "advertise" in values:
+        values["advertise"] = str(Address.parse(values["advertise"]))
+    values["etcd_endpoints"] = tuple(values.get("etcd_endpoints", "").replace(",", " ").split())
+    values.setdefault("port", _PORTS[service])
+    values.setdefault("data_dir", default_data_dir().with_name(f"{service}-{values['port']}"))
+    configure_logs(for_people=False)
+    tasks.run(until_stopped(serving(service, Settings(**values))))
+
+
+def _token(name: str, given: str) -> str:
+    token = given.strip()
+    if len(token) < _MIN_TOKEN_LENGTH or not (token.isascii() and token.isprintable()):
+        raise ReachError(
+            Code.BAD_REQUEST,
+            f"Set AGENT_REACH_{name.upper()} to a secret of at least {_MIN_TOKEN_LENGTH} ASCII "
+            "characters, such as one from `openssl rand -hex 32`.",
+        )
+    return token
+
+
+def _require_server_extra() -> None:
+    if not all(map(find_spec, ("aetcd", "faiss", "pyqwest", "sqlalchemy"))):
+        raise ReachError(
+            Code.FAILED,
+            "The services are not installed. Install this package again with its extra: [server].",
+        )
+
+
+COMMANDS: Final = (dev, serve)

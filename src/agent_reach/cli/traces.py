@@ -1,0 +1,107 @@
+"""trace."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+import click
+
+from agent_reach.cli import output
+from agent_reach.cli.options import with_mesh
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+
+if TYPE_CHECKING:
+    from agent_reach.cli.session import Session
+    from agent_reach.v1.trace_pb2 import TracedCall
+
+
+@click.command()
+@click.argument("identifier", required=False, metavar="[ID]")
+@click.option("--session-id", help="Calls in this session.")
+@click.option("--capability", help="Calls to this capability.")
+@click.option(
+    "--code",
+    type=click.Choice(Code, case_sensitive=False),
+    metavar="CODE",
+    help="Calls that ended so.",
+)
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, show_default=True, help="For a search."
+)
+@with_mesh
+async def trace(
+    session: "Session",
+    identifier: str | None,
+    code: Code | None,
+    limit: int,
+    as_json: bool,
+    **filters: str | None,
+) -> None:
+    """Print the calls of a trace id or an envelope id as a tree, or search the latest calls."""
+    from agent_reach.v1.dispatcher_pb2 import ListCallsRequest
+
+    async def find(most: int | None = None, **fields: Any) -> "list[TracedCall]":
+        request = ListCallsRequest(**filters, **fields, code=code and f"CODE_{code}")  # type: ignore[arg-type]
+        return await session.collect(
+            session.services.dispatchers, "ListCalls", request, "calls", most
+        )
+
+    if identifier is None:
+        _print_calls([(0, call) for call in await find(limit)], as_json)
+        return
+    calls = await find(trace_id=identifier)
+    if not calls:
+        for trace_id in {call.trace_id for call in await find(envelope_id=identifier)}:
+            calls += await find(trace_id=trace_id)
+    if not calls:
+        raise ReachError(Code.NOT_FOUND, f"No traced call has the id {identifier!r}.")
+    _print_calls(list(_as_tree(calls)), as_json)
+
+
+def _as_tree(calls: "Sequence[TracedCall]") -> "Iterator[tuple[int, TracedCall]]":
+    """Each call with its depth, after the call that it was made for."""
+    children = defaultdict(list)
+    seen = set()
+    for call in sorted(calls, key=lambda call: call.started_at_us):
+        children[call.parent_id if call.parent_id in seen else None].append(call)
+        seen.add(call.envelope_id)
+    pending = [(0, call) for call in reversed(children.pop(None))]
+    while pending:
+        depth, call = pending.pop()
+        yield depth, call
+        pending += [(depth + 1, child) for child in reversed(children.pop(call.envelope_id, []))]
+
+
+def _print_calls(calls: "Sequence[tuple[int, TracedCall]]", as_json: bool) -> None:
+    from agent_reach.transport.outcomes import CODES, EFFECTS
+    from agent_reach.v1.trace_pb2 import CallState
+
+    rows = [
+        {field.name: getattr(call, field.name) for field in call.DESCRIPTOR.fields}
+        | {
+            "code": CODES[call.code],
+            "effect": EFFECTS[call.effect],
+            "depth": depth,
+            "duration_ms": call.states[-1].at_ms,
+            "states": [
+                {"state": CallState.Name(e.state).removeprefix("CALL_STATE_"), "at_ms": e.at_ms}
+                for e in call.states
+            ],
+        }
+        for depth, call in calls
+    ]
+    if as_json:
+        output.print_json(rows)
+        return
+    header = ("CAPABILITY", "VERSION", "CALLER", "CODE", "EFFECT", "MS", "ENVELOPE")
+    output.print_table(header, map(_table_row, rows))
+
+
+def _table_row(row: dict[str, Any]) -> tuple[object, ...]:
+    name = "└─" * row["depth"] + row["capability"]
+    outcome = (row["code"], row["effect"], f"{row['duration_ms']:.1f}")
+    return (name, row["version"], row["source_agent"], *outcome, row["envelope_id"])
+
+
+COMMANDS: Final = (trace,)
