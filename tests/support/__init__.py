@@ -1,0 +1,1 @@
+"""What tests and benchmarks set up: real servers, meshes and backends."""
