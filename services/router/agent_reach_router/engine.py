@@ -1,6 +1,7 @@
 """Brings up the model and the first index, and tells requests how that stands."""
 
 import asyncio
+import functools
 import logging
 from collections.abc import Collection
 from typing import Final
@@ -16,6 +17,8 @@ _FIRST_RETRY_S: Final = 5
 _LONGEST_RETRY_S: Final = 600
 
 log = logging.getLogger(__name__)
+
+_analyser_for: Final = functools.cache(Analyser)  # a process may start many meshes
 
 
 class Engine:
@@ -65,7 +68,7 @@ class Engine:
             await self._indexer.catch_up()
 
     async def _load(self) -> None:
-        analyser = await asyncio.to_thread(Analyser, await load_encoder(self._model))
+        analyser = await asyncio.to_thread(_analyser_for, await load_encoder(self._model))
         self._indexer = Indexer(self._catalog, analyser)
         await self._indexer.catch_up()
         self.ready.set()

@@ -96,13 +96,11 @@ def _save_graph(model: Any, path: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
-    # Seven-bit weights, since eight overflow on x86 processors without VNNI.
     quantize_dynamic(
         unquantised,
         path,
         op_types_to_quantize=["MatMul"],
         weight_type=QuantType.QInt8,
         per_channel=True,
-        reduce_range=True,
     )
     unquantised.unlink()

@@ -23,6 +23,8 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         # Each text runs on its caller's thread, so a query never queues behind indexing.
         options.intra_op_num_threads = 1
+        # Without this, int8 sums overflow on x86 processors that lack VNNI.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             str(folder / GRAPH_FILE), options, providers=["CPUExecutionProvider"]

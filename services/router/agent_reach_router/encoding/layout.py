@@ -13,7 +13,7 @@ GRAPH_FILE: Final = "model.onnx"
 TOKENIZER_FILE: Final = "tokenizer.json"
 PROMPTS_FILE: Final = "prompts.json"
 
-_FORMAT: Final = 1  # raise it when the exporter's output changes
+_FORMAT: Final = 2  # raise it when the exporter's output changes
 
 
 class Prompts(msgspec.Struct, frozen=True):

@@ -41,7 +41,7 @@ async def load_encoder(model: str) -> Encoder:
             await _export(model, folder)
     except OSError as error:
         raise ModelError(str(error)) from error
-    return await asyncio.to_thread(_open, folder)
+    return await asyncio.to_thread(_open, folder.resolve())
 
 
 async def _export(model: str, folder: Path) -> None:
