@@ -1,0 +1,139 @@
+import asyncio
+import sys
+from contextlib import asynccontextmanager
+
+import filelock
+import numpy as np
+import psutil
+import pytest
+
+from agent_reach import ReachError
+from agent_reach_common.dev import dev_mesh
+from agent_reach_common.settings import DEFAULT_MODEL
+from agent_reach_router import engine
+from agent_reach_router.encoding.layout import export_dir
+from tests.router.catalogs import WEATHER
+from tests.support.mesh import Mesh, run_program
+from tests.support.waiting import eventually
+
+TEXTS = ["where is my order?", "我的快递到哪了", "导出 csv", "Refund order A-17 in full. " * 5]
+REFERENCE = """
+import sys, numpy, sentence_transformers
+path, name, *texts = sys.argv[1:]
+model = sentence_transformers.SentenceTransformer(name, device="cpu").float()
+numpy.save(path, model.encode_query(texts, normalize_embeddings=True))
+"""
+
+
+@pytest.fixture
+def real_export():
+    return export_dir(DEFAULT_MODEL)
+
+
+@pytest.fixture
+def model(real_export, tmp_path, monkeypatch):
+    """A folder with no model in it, and an empty cache."""
+    monkeypatch.setattr("agent_reach_router.encoding.layout.cache_dir", lambda: tmp_path / "cache")
+    (tmp_path / "model").mkdir()
+    return str(tmp_path / "model")
+
+
+@pytest.fixture
+def export_lock(model):
+    """Held, as by another router that is fetching the same model."""
+    with filelock.FileLock(export_dir(model).with_suffix(".lock")) as lock:
+        yield lock
+
+
+@pytest.fixture
+def start(model, tmp_path, backend):
+    @asynccontextmanager
+    async def started():
+        async with dev_mesh(tmp_path / "m", model=model) as dev, Mesh(dev.url, dev.token) as mesh:
+            await mesh.apply([WEATHER | {"backend": {"type": "http", "url": backend.url}}])
+            yield await mesh.client()
+
+    return started
+
+
+def exporters():
+    children = [each for each in psutil.Process().children() if each.status() != "zombie"]
+    return [each for each in children if "encoding.exporter" in " ".join(each.cmdline())]
+
+
+async def test_the_export_agrees_with_sentence_transformers(encoder, tmp_path):
+    path = tmp_path / "reference.npy"
+    ran = await run_program(sys.executable, "-c", REFERENCE, path, DEFAULT_MODEL, *TEXTS)
+    assert ran.exit_code == 0, ran.err
+
+    cosines = (np.load(path) * [encoder.query(text) for text in TEXTS]).sum(axis=1)
+
+    assert cosines.min() >= 0.99
+
+
+async def test_the_router_never_imports_torch():
+    check = "import sys, agent_reach_router.service; sys.exit('torch' in sys.modules)"
+
+    assert (await run_program(sys.executable, "-c", check)).exit_code == 0
+
+
+async def test_without_the_model_a_route_says_why_and_calls_by_name_work(start, model):
+    async with start() as client:
+        with pytest.raises(ReachError, match=r"could not be loaded: .+ Calls by name") as refusal:
+            await client.route("weather in Paris")
+
+        assert refusal.value.code == "UNAVAILABLE"
+        assert (await client.reach("weather.forecast", {})).ok
+    assert not export_dir(model).exists()
+
+
+async def test_a_route_waits_for_the_download_while_calls_by_name_work(
+    start, model, export_lock, real_export
+):
+    async with start() as client:
+        routing = asyncio.create_task(client.route("weather forecast for Paris"))
+        assert (await client.reach("weather.forecast", {})).ok
+        assert not routing.done()
+
+        export_dir(model).symlink_to(real_export)
+        export_lock.release()
+
+        assert (await routing).decision == "MATCH"
+
+
+async def test_a_failed_load_is_tried_again(start, model, real_export, tmp_path, monkeypatch):
+    monkeypatch.setattr(engine, "_FIRST_RETRY_S", 0.3)
+    (tmp_path / "cache").write_text("a file, where the cache should be")
+
+    async with start() as client:
+        with pytest.raises(ReachError, match="Not a directory"):
+            await client.route("weather in Paris")
+        (tmp_path / "whole" / "encoders").mkdir(parents=True)
+        (tmp_path / "whole" / "encoders" / export_dir(model).name).symlink_to(real_export)
+        (tmp_path / "cache").unlink()
+        (tmp_path / "whole").rename(tmp_path / "cache")
+
+        async def answered():
+            try:
+                return await client.route("weather forecast for Paris")
+            except ReachError:
+                return None
+
+        assert (await eventually(answered)).decision == "MATCH"
+
+
+async def test_a_damaged_export_is_discarded(start, model):
+    export_dir(model).mkdir(parents=True)
+
+    async with start() as client:
+        with pytest.raises(ReachError, match="unreadable"):
+            await client.route("weather in Paris")
+
+    assert not export_dir(model).exists()
+
+
+async def test_stopping_the_router_ends_its_download(start, export_lock):
+    async with start():
+        [exporter] = await eventually(exporters)
+
+    assert not exporter.is_running()
