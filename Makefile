@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: help setup demo dev test lint protos bench lock model
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1: /p' Makefile
+
+setup: $(INSTALLED) ## Install everything into .venv
+
+$(INSTALLED): requirements.lock pyproject.toml scripts/setup.sh
+	@PYTHON="$(PYTHON)" sh scripts/setup.sh
+	@touch $@
+
+model: setup ## Fetch the routing model into the user's cache
+	@$(BIN)/python scripts/setup_model.py
+
+demo: model ## Tell the after-sales story on four real services
+	@$(BIN)/python -m examples.after_sales
+
+dev: setup ## Leave the after-sales desk serving
+	@exec $(BIN)/python -m examples.after_sales --serve
+
+test: model ## Run the tests; ARGS goes to pytest
+	$(BIN)/python -m tests.support.tools
+	$(BIN)/pytest $(ARGS)
+
+lint: setup ## Check style, types, imports and the stubs
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/generate_stubs.py --check
+
+protos: setup ## Generate the stubs from protos/
+	$(BIN)/python scripts/generate_stubs.py
+
+bench: model ## Run the benchmarks; ARGS goes to them
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: setup ## Bring requirements.lock up to date with pyproject.toml; ARGS goes to uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+		pyproject.toml --extra server --group dev \
+		--constraints scripts/setup-constraints.txt --excludes scripts/setup-excludes.txt \
+		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
