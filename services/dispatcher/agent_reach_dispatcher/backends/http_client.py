@@ -78,9 +78,12 @@ def _transport(idle_s: float) -> pyqwest.HTTPTransport:
 
 
 async def _body(response: pyqwest.Response) -> bytes | None:
+    length = int(response.headers.get("content-length") or -1)
     body = bytearray()
     async for chunk in response.content:
         body += chunk
+        if len(body) == length:  # waiting to be told so costs a trip to the client's thread
+            break
         if len(body) > MAX_PAYLOAD_BYTES:
             await response.aclose()
             return None

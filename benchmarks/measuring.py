@@ -1,0 +1,68 @@
+"""Load, timing and reporting."""
+
+import asyncio
+import statistics
+import time
+
+ROUNDS = 7
+
+
+async def rate(call, in_flight, duration_s=1.5):
+    """Calls per second, with `in_flight` callers that each wait for one call before the next."""
+    started = time.perf_counter()
+
+    async def caller():
+        count = 0
+        while time.perf_counter() - started < duration_s:
+            await call()
+            count += 1
+        return count
+
+    counts = await asyncio.gather(*(caller() for _ in range(in_flight)))
+    return sum(counts) / (time.perf_counter() - started)
+
+
+async def rates(calls, in_flight):
+    """The median rate of each named call. They take turns, so that they share any noise."""
+    samples = {name: [] for name in calls}
+    for round_number in range(ROUNDS + 1):
+        for name, call in calls.items():
+            sample = await rate(call, in_flight, 1.5 if round_number else 0.5)
+            if round_number:  # the first warms up
+                samples[name].append(sample)
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+async def latencies_ms(calls, count):
+    """The times of each named call, made one at a time and in turn."""
+    samples = {name: [] for name in calls}
+    for _ in range(count + 5):
+        for name, call in calls.items():
+            started = time.perf_counter()
+            await call()
+            samples[name].append((time.perf_counter() - started) * 1000)
+    return {name: values[5:] for name, values in samples.items()}
+
+
+async def medians_ms(calls, count):
+    samples = await latencies_ms(calls, count)
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+class Report:
+    def __init__(self):
+        self.missed = []
+
+    def section(self, title):
+        print(f"\n{title}", flush=True)
+
+    def figure(self, name, value, unit):
+        digits = 0 if value >= 1000 else 2
+        print(f"  {name:<62}{value:>10,.{digits}f} {unit}", flush=True)
+
+    def target(self, name, value, unit, *, at_least=None, at_most=None):
+        is_met = value >= at_least if at_most is None else value <= at_most
+        bound = f"at least {at_least}" if at_most is None else f"at most {at_most}"
+        self.figure(name, value, f"{unit:<4} {'met' if is_met else 'MISSED'} ({bound})")
+        if not is_met:
+            self.missed.append(name)

@@ -1,0 +1,100 @@
+"""SDK to dispatcher to HTTP backend, with authentication, validation, metrics and tracing on."""
+
+from importlib.metadata import version
+
+import msgspec
+import psutil
+import pyqwest
+
+from benchmarks.measuring import medians_ms, rates
+from benchmarks.peers.bare_relay import RelayClient
+from benchmarks.stage import INPUT_SCHEMA, OUTPUT_SCHEMA, PAYLOAD, calling, capability
+
+IN_FLIGHT = 32
+MCP_HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+
+
+def catalog(backend, size):
+    """No two capabilities share a schema or a URL, so nothing compiled can be shared."""
+    others = [
+        capability(
+            f"filler.n{n}",
+            f"{backend}/filler/{n}",
+            input_schema=INPUT_SCHEMA | {f"filter_{n}": {"type": "integer", "maximum": n}},
+            output_schema=OUTPUT_SCHEMA | {f"detail_{n}": "string"},
+        )
+        for n in range(size - 2)
+    ]
+    return [
+        capability("order.query", f"{backend}/orders"),
+        capability("order.slow", f"{backend}/wait/50"),
+        *others,
+    ]
+
+
+async def through_relay(stage, url):
+    client = RelayClient((await stage.peer("bare_relay", url)).address)
+    stage.push_async_callback(client.close)
+
+    async def call():
+        assert (await client.call(PAYLOAD))["status"] == "shipped"
+
+    return call
+
+
+async def through_fastmcp(stage, http, url):
+    """Raw JSON-RPC from the fastest HTTP client, as FastMCP's own client would slow it."""
+    endpoint = f"http://{(await stage.peer('fastmcp_relay', url)).address}/mcp"
+    params = {"name": "order_query", "arguments": PAYLOAD}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+
+    async def call():
+        reply = await http.post(endpoint, MCP_HEADERS, msgspec.json.encode(request))
+        result = msgspec.json.decode(reply.content)["result"]
+        assert result["structuredContent"]["status"] == "shipped"
+
+    return call
+
+
+async def run(stage, report):
+    http = pyqwest.Client(pyqwest.HTTPTransport(pool_max_idle_per_host=256, enable_otel=False))
+    fast, slow = f"{stage.backend}/orders", f"{stage.backend}/wait/50"
+    _, small_dispatcher, small = await stage.mesh(catalog(stage.backend, 10))
+    _, large_dispatcher, large = await stage.mesh(catalog(stage.backend, 10_000))
+
+    report.section(f"Reads with {IN_FLIGHT} in flight (FastMCP {version('fastmcp')})")
+    contenders = {
+        "mesh": calling(small, "order.query"),
+        "mesh, 10,000 capabilities": calling(large, "order.query"),
+        "bare relay": await through_relay(stage, fast),
+        "FastMCP": await through_fastmcp(stage, http, fast),
+    }
+    rate = await rates(contenders, IN_FLIGHT)
+    for name, value in rate.items():
+        report.figure(name, value, "calls/s")
+    report.target("mesh / FastMCP", rate["mesh"] / rate["FastMCP"], "x", at_least=5)
+    report.target("mesh / bare relay", rate["mesh"] / rate["bare relay"], "x", at_least=0.5)
+    # The bound allows for the noise between two processes that run the same code.
+    scaling = rate["mesh, 10,000 capabilities"] / rate["mesh"]
+    report.target("10,000 capabilities / 10", scaling, "x", at_least=0.95)
+    for size, dispatcher in (("10", small_dispatcher), ("10,000", large_dispatcher)):
+        resident_mib = psutil.Process(dispatcher.popen.pid).memory_info().rss / 2**20
+        report.target(f"dispatcher's memory, {size} capabilities", resident_mib, "MiB", at_most=150)
+
+    async def directly():
+        reply = await http.get(f"{slow}/{PAYLOAD['order_id']}")
+        assert msgspec.json.decode(reply.content)["status"] == "shipped"
+
+    report.section("One call at a time to a 50 ms backend")
+    contenders = {
+        "directly": directly,
+        "mesh": calling(small, "order.slow"),
+        "bare relay": await through_relay(stage, slow),
+        "FastMCP": await through_fastmcp(stage, http, slow),
+    }
+    median = await medians_ms(contenders, 60)
+    for name, value in median.items():
+        report.figure(f"{name}: median", value, "ms")
+    report.target(
+        "added by the mesh", 100 * (median["mesh"] / median["directly"] - 1), "%", at_most=4
+    )
