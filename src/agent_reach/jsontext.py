@@ -15,6 +15,7 @@ TOO_DEEP: Final = f"is nested deeper than the limit of {MAX_NESTING} levels"
 
 _NOT_STRUCTURE: Final = bytes(set(range(256)) - set(b'"[]{}'))
 _DEPTH_STEPS: Final = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_WITHOUT_FLOATS: Final = (str, int, type(None), Decimal, msgspec.Raw)
 
 
 class JsonError(ValueError):
@@ -93,6 +94,9 @@ def _has_no_finite_value(value: object) -> bool:
             pending.extend(item.values())
         elif isinstance(item, list | tuple):
             pending.extend(item)
-        elif isinstance(item, float) and not math.isfinite(item):
-            return True
+        elif isinstance(item, float):
+            if not math.isfinite(item):
+                return True
+        elif not isinstance(item, _WITHOUT_FLOATS):  # a set, a dataclass or a model
+            pending.append(msgspec.to_builtins(item, enc_hook=_plain))
     return False

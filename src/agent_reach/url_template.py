@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 from agent_reach import jsontext
 
 _PLACE: Final = re.compile(r"\{([^{}]+)\}")
+_STRAY: Final = re.compile(r"[{}#\\\s\x00-\x1f\x7f]|%(?![0-9A-Fa-f]{2})")
 _is_unreserved: Final = re.compile(r"[A-Za-z0-9_.~-]*").fullmatch
 
 
@@ -36,13 +37,13 @@ class UrlTemplate:
     def __init__(self, template: str) -> None:
         self._start, *rest = _PLACE.split(template)
         fixed = _PLACE.sub("_", template)
-        if stray := re.search(r"[{}#\\\s]", fixed):
+        if stray := _STRAY.search(fixed):
             raise UrlError(f"has a stray {stray[0]!r}")
         path, has_query, query = fixed.partition("?")
         if re.search(r"/(\.|%2e){1,2}(/|$)", path, re.IGNORECASE):
             raise UrlError("cannot have . or .. in its path")
         self.fields: tuple[str, ...] = tuple(rest[::2])
-        in_path = len(_PLACE.findall(template.partition("?")[0]))
+        in_path = _PLACE.sub("{", template).partition("?")[0].count("{")
         # Each place: its field, whether it is in the path, and the text that follows it.
         self._places = tuple(
             (field, index < in_path, rest[2 * index + 1]) for index, field in enumerate(self.fields)

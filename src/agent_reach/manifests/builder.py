@@ -14,7 +14,8 @@ from agent_reach.manifests.tree import LineError, Node
 from agent_reach.suggestions import did_you_mean
 from agent_reach.v1.document_pb2 import Document
 
-_WHOLE_NUMBER: Final = re.compile(r"([0-9][0-9_]{0,24})(?:\.0+)?")
+# Not 2.000, which is two thousand to many writers.
+_WHOLE_NUMBER: Final = re.compile(r"([0-9][0-9_]{0,24})(?:\.00?)?")
 # Left blank, these would quietly stop guarding anything.
 _NEVER_BLANK: Final = ("approval", "condition", "when", "filter")
 _HINTS: Final = {"Capability": (*spellings.OTHER_CAPABILITY_FIELDS, *spellings.KINDS)}
@@ -46,7 +47,7 @@ class _Builder:
             field = known.get(name)
             if field is None:
                 raise LineError(child.line, _unknown(name, subject, descriptor))
-            if child.is_null and name in _NEVER_BLANK:
+            if name in _NEVER_BLANK and child.is_blank:
                 raise LineError(child.line, f"{name} is blank. Give it a value or take it out")
             if not child.is_null:
                 self._set(message, field, child, f"{path}.{field.name}", name)

@@ -105,7 +105,7 @@ def _connection(connection: Connection) -> Iterator[Problem]:
     url = connection.url
     if not (url.value or url.env or url.file):
         yield Problem("url", "url is missing")
-    elif re.match(r"[^/]*//[^/]*:[^/]*@", url.value):
+    elif re.match(r"[^/]*//[^/:]*:[^/]*@", url.value):
         yield Problem("url", "url holds a password. Give it as {env: NAME} or {file: PATH}")
     elif url.value and not re.match(r"[a-z][a-z0-9+]*://", url.value):
         yield Problem("url", "url must start with a scheme, such as https://")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
 
+from agent_reach import jsontext
 from agent_reach.codes import Code
 from agent_reach.descriptors import kind_and_name
 from agent_reach.errors import Problem, ReachError
@@ -19,13 +20,14 @@ from agent_reach.v1.document_pb2 import Document
 
 _SUFFIXES: Final = (".yaml", ".yml", ".json")
 _MAX_FAULTS_SHOWN: Final = 50
+_MAX_FAULT_LENGTH: Final = 1000
 
 
 class ManifestError(ReachError):
     """Each fault is one line that starts with its file and line."""
 
     def __init__(self, faults: Sequence[str]) -> None:
-        shown = list(faults[:_MAX_FAULTS_SHOWN])
+        shown = [fault[:_MAX_FAULT_LENGTH] for fault in faults[:_MAX_FAULTS_SHOWN]]
         if hidden := len(faults) - len(shown):
             shown.append(f"... and {hidden} more")
         super().__init__(Code.BAD_REQUEST, "\n".join(shown))
@@ -75,7 +77,10 @@ def load(paths: Iterable[Path]) -> list[Source]:
 def capability_from(fields: Mapping[str, Any], origin: str) -> Capability:
     """A descriptor from a manifest's fields as Python data. `origin` names it in errors."""
     try:
-        document, _ = build(Node.of({"capability": fields}, 0))
+        as_json = jsontext.from_text(jsontext.to_text(dict(fields)))
+        document, _ = build(Node.of({"capability": as_json}, 0))
+    except jsontext.JsonError as error:
+        raise ManifestError([f"{origin}: the descriptor {error}"]) from None
     except LineError as error:
         raise ManifestError([f"{origin}: {error}"]) from None
     if problems := check(document):

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Final
 
-from agent_reach.manifests.tree import LineError, Node
+from agent_reach.manifests.tree import FLAGS, LineError, Node
 from agent_reach.suggestions import did_you_mean
 
 TYPES: Final = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -19,10 +19,16 @@ KEYWORDS: Final = frozenset(
 )
 _TEXT_KEYWORDS: Final = ("description", "title", "pattern", "type")
 _VALUE_KEYWORDS: Final = ("enum", "const", "default", "examples")
-_SCHEMA_MAPS: Final = ("properties", "patternProperties", "$defs", "definitions")
-_SCHEMA_HOLDERS: Final = ("items", "additionalProperties", "allOf", "anyOf", "oneOf", "not")
+_SCHEMA_MAPS: Final = (
+    "properties", "patternProperties", "dependentSchemas", "$defs", "definitions",
+)  # fmt: skip
+_SCHEMA_HOLDERS: Final = (
+    "items", "prefixItems", "contains", "unevaluatedItems",
+    "additionalProperties", "propertyNames", "unevaluatedProperties",
+    "allOf", "anyOf", "oneOf", "not", "if", "then", "else",
+)  # fmt: skip
 _ENUM: Final = re.compile(r"enum\s*\((.*)\)", re.DOTALL)
-_ENUM_VALUE: Final = re.compile(r""" *(?:"([^"]*)"|'([^']*)'|([^,，]+))""")
+_ENUM_VALUE: Final = re.compile(r"""(?:"([^"]*)")|'([^']*)'|([^,，\s][^,，]*)""")
 
 
 def is_json_schema(fields: dict[str, Any]) -> bool:
@@ -46,7 +52,7 @@ def _as_meant(node: Node) -> Any:
         return [_as_meant(item) for item in node.value]
     if not isinstance(node.value, dict):
         return node.json()
-    is_string = "type" in node.value and node.value["type"].value == "string"
+    types = _types_besides_null(node.value.get("type"))
     schema = {}
     for keyword, item in node.value.items():
         if keyword in _SCHEMA_MAPS and isinstance(item.value, dict):
@@ -55,11 +61,27 @@ def _as_meant(node: Node) -> Any:
             schema[keyword] = _as_meant(item)
         elif keyword in _TEXT_KEYWORDS or (keyword == "required" and not item.plain):
             schema[keyword] = _as_text(item, keep_null=False)
-        elif is_string and keyword in _VALUE_KEYWORDS:
+        elif types == ["string"] and keyword in _VALUE_KEYWORDS:
             schema[keyword] = _as_text(item, keep_null=True)
+        elif types == ["boolean"] and keyword in _VALUE_KEYWORDS:
+            schema[keyword] = _as_flag(item)
         else:
             schema[keyword] = item.json()
     return schema
+
+
+def _types_besides_null(node: Node | None) -> list[object]:
+    if node is None:
+        return []
+    names = node.value if isinstance(node.value, list) else [node]
+    return [name.value for name in names if name.value != "null"]
+
+
+def _as_flag(node: Node) -> Any:
+    if isinstance(node.value, list):
+        return [_as_flag(item) for item in node.value]
+    value = node.json()
+    return FLAGS.get(value.lower(), value) if node.plain and isinstance(value, str) else value
 
 
 def _as_text(node: Node, *, keep_null: bool) -> Any:
@@ -119,8 +141,6 @@ def _type(node: Node, subject: str) -> dict[str, Any]:
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", bare.strip()) for _, _, bare in found):
             return {"type": "integer", "enum": [int(value) for value in values]}
         return {"type": "string", "enum": values}
-    if text.startswith("enum("):
-        raise LineError(node.line, f"{subject}: inside braces, put enum(a, b) in quotes")
     raise LineError(
         node.line,
         f"{subject} has the unknown type {text!r}{did_you_mean(text, TYPES)}. "

@@ -13,7 +13,7 @@ _JSON_BOOLEANS: Final = {
     for word in ("true", "false")
     for spelling in (word, word.title(), word.upper())
 }
-_FLAGS: Final = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+FLAGS: Final = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # JSON's numbers, and `.5`. So 007, 1_000, +49301234 and 12:30 stay the text that they are.
 _NUMBER: Final = re.compile(r"(-?)(?:(0|[1-9][0-9]*)|(?=\.))(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
@@ -47,6 +47,10 @@ class Node:
     def is_null(self) -> bool:
         return self.plain and self.value in _NULLS
 
+    @property
+    def is_blank(self) -> bool:
+        return self.is_null or (isinstance(self.value, str) and not self.value.strip())
+
     def text(self, subject: str) -> str:
         if not isinstance(self.value, str):
             hint = " (quote text that has a colon or starts with a bracket)"
@@ -54,7 +58,7 @@ class Node:
         return self.value.strip()
 
     def flag(self, subject: str) -> bool:
-        flag = _FLAGS.get(self.value.lower()) if isinstance(self.value, str) else None
+        flag = FLAGS.get(self.value.lower()) if isinstance(self.value, str) else None
         if flag is None:
             raise LineError(self.line, f"{subject} must be true or false")
         return flag

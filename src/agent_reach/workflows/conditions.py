@@ -9,8 +9,15 @@ from agent_reach.workflows.references import NODE_ID
 
 MAX_CONDITION_LENGTH: Final = 2 * KIB
 
-_STRING: Final = r"""\"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_STRING_OR_ROOT: Final = re.compile(rf"{_STRING}|\$({NODE_ID})")
+# Where a `$` is only a character: raw strings, other strings and comments.
+_TEXT: Final = (
+    r"""[rR](?P<raw>'{3}|"{3}|['"]).*?(?P=raw)"""
+    r"""|(?P<quote>'{3}|"{3}|['"])(?:[^\\]|\\.)*?(?P=quote)"""
+    r"|//[^\n]*"
+)
+_TEXT_OR_ROOT: Final = re.compile(rf"{_TEXT}|\$(?P<root>{NODE_ID})", re.DOTALL)
+# The parser's message repeats the whole expression before it gives the cause.
+_ECHO: Final = re.compile(r"\AFailed to parse expression .*?: ERROR: <input>:[-\d:]+ ", re.DOTALL)
 _MACRO_VARIABLE: Final = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(\s*(\w+)\s*,")
 _TYPE_NAMES: Final = {"bool", "bytes", "double", "int", "list", "map", "string", "type", "uint"}
 
@@ -27,7 +34,7 @@ class Condition:
             raise ConditionError(f"is longer than the limit of {MAX_CONDITION_LENGTH} characters")
         self._variables: dict[str, str] = {}
         try:
-            self._program = cel.compile(_STRING_OR_ROOT.sub(self._as_variable, source))
+            self._program = cel.compile(_TEXT_OR_ROOT.sub(self._as_variable, source))
         except ValueError as error:
             raise ConditionError(f"is not valid CEL: {self._in_own_words(error)}") from None
         known = {*self._variables.values(), *_MACRO_VARIABLE.findall(source), *_TYPE_NAMES}
@@ -52,12 +59,12 @@ class Condition:
         return verdict
 
     def _as_variable(self, match: re.Match[str]) -> str:
-        if match[1] is None:
+        if match["root"] is None:
             return match[0]
-        return self._variables.setdefault(match[1], f"_root{len(self._variables)}_")
+        return self._variables.setdefault(match["root"], f"_root{len(self._variables)}_")
 
     def _in_own_words(self, error: object) -> str:
-        text = str(error).splitlines()[0]
+        text = _ECHO.sub("", str(error)).partition("\n")[0]
         for root, name in self._variables.items():
             text = text.replace(name, f"${root}")
         return text[:300]
