@@ -47,7 +47,8 @@ class RouterServiceServicer(object):
     """
 
     def Route(self, request, context):
-        """Ranks the capabilities that the caller may call. UNAVAILABLE until the encoder is loaded.
+        """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
+        and is UNAVAILABLE at once if the model cannot be had.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,7 +34,9 @@ class RouterServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RouterServiceAsyncStub: ...
     Route: _grpc.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]
-    """Ranks the capabilities that the caller may call. UNAVAILABLE until the encoder is loaded."""
+    """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
+    and is UNAVAILABLE at once if the model cannot be had.
+    """
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -42,7 +44,9 @@ class RouterServiceAsyncStub(RouterServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Route: _aio.UnaryUnaryMultiCallable[_router_pb2.RouteRequest, _router_pb2.RouteResponse]  # type: ignore[assignment]
-    """Ranks the capabilities that the caller may call. UNAVAILABLE until the encoder is loaded."""
+    """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
+    and is UNAVAILABLE at once if the model cannot be had.
+    """
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds the capability that a request means. Send `authorization: Bearer TOKEN` with every RPC."""
@@ -53,6 +57,8 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _router_pb2.RouteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_router_pb2.RouteResponse, _abc.Awaitable[_router_pb2.RouteResponse]]:
-        """Ranks the capabilities that the caller may call. UNAVAILABLE until the encoder is loaded."""
+        """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
+        and is UNAVAILABLE at once if the model cannot be had.
+        """
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -23,8 +23,9 @@ class Encoder:
         options = onnxruntime.SessionOptions()
         # Each text runs on its caller's thread, so a query never queues behind indexing.
         options.intra_op_num_threads = 1
-        # Without this, int8 sums overflow on x86 processors that lack VNNI.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not _has_vnni():
+            # Slower, but without it int8 sums overflow on such x86 processors.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             str(folder / GRAPH_FILE), options, providers=["CPUExecutionProvider"]
@@ -45,3 +46,10 @@ class Encoder:
         [vectors] = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
         vector: Vectors = vectors[0]
         return vector
+
+
+def _has_vnni() -> bool:
+    try:
+        return b"_vnni" in Path("/proc/cpuinfo").read_bytes()
+    except OSError:
+        return False
