@@ -34,10 +34,39 @@ def trees(keys, leaves):
 FIELDS = [*fields_of(Capability.DESCRIPTOR), *spellings.OTHER_CAPABILITY_FIELDS]
 INNER = "type url auth token env nodes id input next items properties required enum $ref"
 words = st.sampled_from([*INNER.split(), "http", "object", "string", "SHELL", "$a.b", "#", "'"])
-PIECES = (
-    "name: a|workflow: w|nodes:|input_schema:|type: |- |\n|\n  |---\n|[|]|{|}|, |: |? |&a |*a|<<: "
-    "|!|!!int |%ff|\"|'|\\ud83d|\\|\t|#|>|%YAML 1.2|\ufeff"
-).split("|")  # noqa: SIM905
+PIECES = [
+    "name: a",
+    "workflow: w",
+    "nodes:",
+    "input_schema:",
+    "type: ",
+    "- ",
+    "\n",
+    "\n  ",
+    "---\n",
+    "[",
+    "]",
+    "{",
+    "}",
+    ", ",
+    ": ",
+    "? ",
+    "&a ",
+    "*a",
+    "<<: ",
+    "!",
+    "!!int ",
+    "%ff",
+    '"',
+    "'",
+    "\\ud83d",
+    "\\",
+    "\t",
+    "#",
+    ">",
+    "%YAML 1.2",
+    "\ufeff",
+]
 
 
 def assert_usable(documents):
