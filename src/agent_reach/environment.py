@@ -1,6 +1,7 @@
 """Where a client finds the mesh, and its token."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -12,6 +13,9 @@ from agent_reach.errors import ReachError
 URL_VARIABLE: Final = "AGENT_REACH_URL"
 HTTP_URL_VARIABLE: Final = "AGENT_REACH_HTTP_URL"
 TOKEN_VARIABLE: Final = "AGENT_REACH_TOKEN"
+_SERVICE_URL_VARIABLES: Final = tuple(
+    f"AGENT_REACH_{service}_URL" for service in ("DISPATCHER", "ROUTER", "ORCHESTRATOR")
+)
 
 
 class Address(NamedTuple):
@@ -63,8 +67,13 @@ def read_env_file(path: Path) -> dict[str, str]:
     return dict(line.split("=", 1) for line in lines if "=" in line)
 
 
-def find_mesh(registry_url: str | None, token: str | None) -> tuple[str, str]:
-    """The registry's address and the token: as given, from the environment, or from `dev`."""
+def find_mesh(
+    registry_url: str | None, token: str | None, service_urls: Iterable[str | None] = ()
+) -> tuple[str, str]:
+    """The registry's address and the token: as given, from the environment, or from `dev`.
+
+    `service_urls` are the other comma-separated addresses that the token would be sent to.
+    """
     url = registry_url or os.environ.get(URL_VARIABLE)
     if token is None:
         token = os.environ.get(TOKEN_VARIABLE) or None
@@ -73,7 +82,8 @@ def find_mesh(registry_url: str | None, token: str | None) -> tuple[str, str]:
         dev_url = dev.get(URL_VARIABLE)
         url = url or dev_url
         # An admin's token goes to the mesh that made it, and nowhere else.
-        if token is None and url and dev_url and Address.parse(url) == Address.parse(dev_url):
+        listed = (url, *service_urls, *map(os.environ.get, _SERVICE_URL_VARIABLES))
+        if token is None and dev_url and _addresses_in(listed) == {Address.parse(dev_url)}:
             token = dev.get(TOKEN_VARIABLE)
     if not url:
         raise ReachError(
@@ -83,3 +93,7 @@ def find_mesh(registry_url: str | None, token: str | None) -> tuple[str, str]:
     if not (token.isascii() and token.isprintable()):
         raise ReachError(Code.UNAUTHENTICATED, "The token has characters that no token has.")
     return str(Address.parse(url)), token
+
+
+def _addresses_in(lists: Iterable[str | None]) -> set[Address]:
+    return {Address.parse(url) for urls in lists if urls for url in urls.split(",") if url}

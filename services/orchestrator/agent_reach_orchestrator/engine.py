@@ -47,7 +47,7 @@ class Engine:
 
     async def claim_due(self) -> None:
         if not self._stopping and (room := _MOST_RUNS - len(self._active)) > 0:
-            for claim in await self._store.claim_due(min(room, _CLAIMED_AT_ONCE)):
+            for claim in await self._store.claim_due(min(room, _CLAIMED_AT_ONCE), [*self._active]):
                 self._start(claim)
 
     async def renew_leases(self) -> None:

@@ -1,5 +1,6 @@
 """The orchestrator as a process runs it."""
 
+import asyncio
 from typing import Final
 
 from agent_reach.provider.service import ProviderService
@@ -52,8 +53,8 @@ class Orchestrator(Service):
     async def drain(self) -> None:
         self._servicer.stopping = True
         self._provider.streams.drain()
-        await self._replica.withdraw()
-        await self._engine.stop(DRAIN_S)
+        # Together, so that no step starts while a slow registry is being told.
+        await asyncio.gather(self._engine.stop(DRAIN_S), self._replica.withdraw())
 
     async def close(self) -> None:
         await self._chores.finish()

@@ -4,6 +4,8 @@ import asyncio
 from time import monotonic
 from typing import Final
 
+import msgspec
+
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
 from agent_reach.descriptors import revision_of
@@ -25,6 +27,7 @@ _LONGEST_WAIT_S: Final = 60
 _POLL_INTERVAL_S: Final = 0.2
 # ACCEPTED has to reach the dispatcher before its deadline.
 _ANSWER_MARGIN_S: Final = 0.25
+_SORTED: Final = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 
 class OrchestratorServicer(OrchestratorServiceServicer):
@@ -75,7 +78,7 @@ class OrchestratorServicer(OrchestratorServiceServicer):
             await self._engine.take(claim)
             return claim.key
         first = await self._store.first_envelope(envelope)
-        is_same = jsontext.decode(first.payload) == jsontext.decode(envelope.payload)
+        is_same = _canonical(first.payload) == _canonical(envelope.payload)
         if not is_same or first.target_capability != envelope.target_capability:
             message = "A run with this id was started with another workflow or context."
             raise ReachError(Code.CONFLICT, f"{message} Use a new id.")
@@ -89,6 +92,11 @@ class OrchestratorServicer(OrchestratorServiceServicer):
                 await asyncio.sleep(min(left_s, _POLL_INTERVAL_S))
             else:
                 return
+
+
+def _canonical(payload: bytes) -> bytes:
+    """Contexts are compared as text, since to Python `true` equals 1."""
+    return _SORTED.encode(jsontext.decode(payload, exact=True))
 
 
 def _result_of(run: pb.Run) -> Result:

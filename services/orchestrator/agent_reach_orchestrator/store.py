@@ -65,9 +65,13 @@ class RunStore:
         stored = await self._database.read(lambda connection: connection.scalars(query).one())
         return Envelope.FromString(stored)
 
-    async def claim_due(self, most: int) -> list[Claim]:
-        """Take over runs that were let go, or whose lease has run out."""
-        due = sa.select(runs.c.key).where(runs.c.due_at_ms <= now_ms()).order_by(runs.c.due_at_ms)
+    async def claim_due(self, most: int, held: Sequence[int] = ()) -> list[Claim]:
+        """Take over runs that were let go, or whose lease has run out.
+
+        Not those `held` here: after an outage, their steps in flight still have results to store.
+        """
+        is_due = (runs.c.due_at_ms <= now_ms()) & runs.c.key.not_in(held)
+        due = sa.select(runs.c.key).where(is_due).order_by(runs.c.due_at_ms)
 
         def write(connection: sa.Connection) -> list[Claim]:
             keys = connection.scalars(due.limit(most).with_for_update(skip_locked=True)).all()

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
+from agent_reach.limits import MAX_MESSAGE_BYTES
 from agent_reach.v1 import orchestrator_pb2 as pb
 from agent_reach_common import paging
 from agent_reach_common.access import Caller
@@ -15,6 +16,8 @@ from agent_reach_orchestrator.tables import runs
 
 _SUMMARY: Final = ("id", "workflow", "version", "state", "started_by", "trace_id")
 _TIMES: Final = ("started_at_ms", "ended_at_ms")
+_MAX_RUN_BYTES: Final = MAX_MESSAGE_BYTES // 2
+_LEFT_OUT: Final = "Its data is stored, but too large to show with the rest of the run."
 _COLUMNS: Final = [runs.c[name] for name in ("key", "error", *_SUMMARY, *_TIMES)]
 
 
@@ -28,7 +31,7 @@ class RunViews:
         for starter in filter(None, (started_by, "" if caller.is_admin else caller.name)):
             query = query.where(runs.c.started_by == _storable(starter))
         keys: dict[str, int] = await self._database.read(
-            lambda connection: {starter: key for starter, key in connection.execute(query)}
+            lambda connection: dict(connection.execute(query).all())
         )
         if not keys:
             raise ReachError(Code.NOT_FOUND, f"There is no run with the id {run_id[:200]!r}.")
@@ -54,6 +57,7 @@ class RunViews:
                 for node in read_definition(connection, row.revision).backend.workflow.nodes:
                     pending = pb.Step(id=node.id, state=pb.STEP_STATE_PENDING)
                     run.steps.append(stored.get(node.id, pending))
+                _fit_in_one_message(run)
             return run
 
         return await self._database.read(read)
@@ -77,6 +81,17 @@ class RunViews:
 def _summary(row: Any) -> pb.Run:
     fields = {name: getattr(row, name) for name in (*_SUMMARY, *_TIMES)}
     return pb.Run(**fields, error=row.error)
+
+
+def _fit_in_one_message(run: pb.Run) -> None:
+    """Leave out the largest steps' data, or a run with large results could never be read."""
+    excess = run.ByteSize() - _MAX_RUN_BYTES
+    for step in sorted(run.steps, key=lambda step: len(step.result.data), reverse=True):
+        if excess <= 0 or len(step.result.data) <= len(_LEFT_OUT):
+            return
+        excess -= len(step.result.data) - len(_LEFT_OUT)
+        step.result.data = b""
+        step.result.error = step.result.error or _LEFT_OUT
 
 
 def _storable(text: str) -> str:

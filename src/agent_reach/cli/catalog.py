@@ -1,39 +1,23 @@
-"""apply, diff, lint, get and delete."""
+"""apply, diff, delete and adopt: changes to the catalog."""
 
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Final
 
 import click
 
 from agent_reach.cli import output
-from agent_reach.cli.options import files_argument, json_option, with_mesh
-from agent_reach.codes import Code
-from agent_reach.errors import ReachError
+from agent_reach.cli.options import (
+    files_argument,
+    kind_and_names,
+    read_manifests,
+    with_mesh,
+)
 
 if TYPE_CHECKING:
     from agent_reach.cli.session import Session
-    from agent_reach.manifests import Source
-    from agent_reach.v1.document_pb2 import Document
     from agent_reach.v1.registry_pb2 import Change, ChangeResponse
-
-_KINDS: Final = {
-    "capabilities": "capability",
-    "workflows": "workflow",
-    "agents": "agent",
-    "connections": "connection",
-    "instances": "instance",
-}
-
-
-def read_manifests(files: Sequence[Path]) -> "list[Source]":
-    from agent_reach import manifests
-
-    sources = manifests.load(files)
-    if not sources:
-        raise ReachError(Code.BAD_REQUEST, f"There is no document in {', '.join(map(str, files))}.")
-    return sources
 
 
 @click.command()
@@ -67,64 +51,13 @@ async def diff(session: "Session", files: list[Path], check: bool, as_json: bool
 
 
 @click.command()
-@files_argument
-@json_option
-def lint(files: list[Path], as_json: bool) -> None:
-    """Check manifests without a mesh."""
-    from agent_reach.manifests.doubts import doubts
-    from agent_reach.manifests.unsupported import unsupported
-
-    sources = read_manifests(files)
-    warnings = [
-        source.describe(problem)
-        for source in sources
-        for problem in (*unsupported(source.document), *doubts(source.document))
-    ]
-    if as_json:
-        output.print_json({"ok": True, "documents": len(sources), "warnings": warnings})
-        return
-    for warning in warnings:
-        output.note(f"warning: {warning}")
-    click.echo(f"Documents: {len(sources)}. Errors: 0. Warnings: {len(warnings)}.")
-
-
-@click.command()
-@click.argument("words", nargs=-1, metavar="[KIND] [NAME]")
-@with_mesh
-async def get(session: "Session", words: Sequence[str], as_json: bool) -> None:
-    """List capabilities, workflows, agents, connections or instances, or show one manifest."""
-    from agent_reach.manifests import printer
-    from agent_reach.v1.registry_pb2 import ListDocumentsRequest
-
-    kind, names = _kind_and_names(words)
-    if len(names) > (kind != "instance"):
-        raise click.UsageError("Give a kind, the name of one document, or both.")
-    if kind == "instance":
-        await _list_instances(session, as_json)
-        return
-    request = ListDocumentsRequest(kind=kind, name=names[0] if names else "")
-    documents = await session.collect(
-        session.services.registry, "ListDocuments", request, "documents"
-    )
-    if names and not documents:
-        raise ReachError(Code.NOT_FOUND, f"There is no {kind} named {names[0]!r}.")
-    if as_json:
-        manifests = [printer.to_manifest(document) for document in documents]
-        output.print_json(manifests[0] if names else manifests)
-    elif names:
-        click.echo(printer.to_yaml(documents[0]), nl=False)
-    else:
-        _print_documents(kind, documents)
-
-
-@click.command()
 @click.argument("words", nargs=-1, required=True, metavar="[KIND] NAME...")
 @with_mesh
 async def delete(session: "Session", words: Sequence[str], as_json: bool) -> None:
     """Remove capabilities, or documents of another KIND: all of them or none."""
     from agent_reach.v1.registry_pb2 import DeleteRequest, DocumentName
 
-    kind, names = _kind_and_names(words)
+    kind, names = kind_and_names(words)
     if not names:
         raise click.UsageError(f"Name the {kind} to delete.")
     request = DeleteRequest(names=[DocumentName(kind=kind, name=name) for name in names])
@@ -145,11 +78,6 @@ async def adopt(session: "Session", lost_store: str, as_json: bool) -> None:
     else:
         click.echo(f"This store now replaces {lost_store}.")
     output.warn_of_lag(response.lagging)
-
-
-def _kind_and_names(words: Sequence[str]) -> tuple[str, Sequence[str]]:
-    kind = _KINDS.get(words[0], words[0]) if words else ""
-    return (kind, words[1:]) if kind in _KINDS.values() else ("capability", words)
 
 
 def _row(change: "Change") -> dict[str, str]:
@@ -179,49 +107,4 @@ def _diff(change: "Change") -> str:
     return "".join(difflib.unified_diff(before, after, f"{subject} (now)", f"{subject} (applied)"))
 
 
-def _print_documents(kind: str, documents: "Sequence[Document]") -> None:
-    from agent_reach.descriptors import backend_type, is_read
-
-    header: tuple[str, ...]
-    rows: list[tuple[Any, ...]]
-    if kind == "agent":
-        header = ("NAME", "ROLES", "OWNS", "DESCRIPTION")
-        agents = [document.agent for document in documents]
-        rows = [(a.name, ",".join(a.roles), ",".join(a.owns), a.description) for a in agents]
-    elif kind == "connection":
-        header = ("NAME", "URL", "USERS")
-        connections = [document.connection for document in documents]
-        rows = [
-            (c.name, c.url.value or c.url.env or c.url.file, ",".join(c.users)) for c in connections
-        ]
-    else:
-        header = ("NAME", "VERSION", "BACKEND", "ACCESS", "OWNER", "DESCRIPTION")
-        rows = [
-            (
-                c.name,
-                c.version,
-                backend_type(c),
-                "read" if is_read(c) else "write",
-                c.owner,
-                c.description,
-            )
-            for c in (document.capability for document in documents)
-        ]
-    output.print_table(header, rows)
-
-
-async def _list_instances(session: "Session", as_json: bool) -> None:
-    from agent_reach.v1.registry_pb2 import ListInstancesRequest
-
-    registry = session.services.registry
-    instances = await session.collect(
-        registry, "ListInstances", ListInstancesRequest(), "instances"
-    )
-    rows = [(i.id, i.address, [offer.capability for offer in i.offers]) for i in instances]
-    if as_json:
-        output.print_json([dict(zip(("id", "address", "serves"), r, strict=True)) for r in rows])
-    else:
-        output.print_table(("ID", "ADDRESS", "SERVES"), [(*r[:2], ", ".join(r[2])) for r in rows])
-
-
-COMMANDS: Final = (apply, diff, lint, get, delete, adopt)
+COMMANDS: Final = (apply, diff, delete, adopt)

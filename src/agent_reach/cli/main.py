@@ -5,7 +5,17 @@ import sys
 
 import click
 
-from agent_reach.cli import calls, catalog, identity, runs, serving, traces, versions
+from agent_reach.cli import (
+    calls,
+    catalog,
+    identity,
+    linting,
+    listing,
+    runs,
+    serving,
+    traces,
+    versions,
+)
 from agent_reach.cli.output import report_failure
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
@@ -21,7 +31,7 @@ def cli() -> None:
     """
 
 
-for module in (serving, catalog, versions, identity, calls, runs, traces):
+for module in (serving, catalog, linting, listing, versions, identity, calls, runs, traces):
     for command in module.COMMANDS:
         cli.add_command(command)
 

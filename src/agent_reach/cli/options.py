@@ -1,15 +1,26 @@
-"""Options that several commands take."""
+"""Options and arguments that several commands take."""
 
 import functools
 import sys
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Final
 
 import click
 
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
+
+if TYPE_CHECKING:
+    from agent_reach.manifests import Source
+
+KINDS: Final = {
+    "capabilities": "capability",
+    "workflows": "workflow",
+    "agents": "agent",
+    "connections": "connection",
+    "instances": "instance",
+}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -49,3 +60,17 @@ def read_data(data: str) -> Any:
         return jsontext.decode(content.removeprefix(b"\xef\xbb\xbf"), exact=True)
     except jsontext.JsonError as error:
         raise ReachError(Code.BAD_REQUEST, f"--data {error}.") from None
+
+
+def read_manifests(files: Sequence[Path]) -> "list[Source]":
+    from agent_reach import manifests
+
+    sources = manifests.load(files)
+    if not sources:
+        raise ReachError(Code.BAD_REQUEST, f"There is no document in {', '.join(map(str, files))}.")
+    return sources
+
+
+def kind_and_names(words: Sequence[str]) -> tuple[str, Sequence[str]]:
+    kind = KINDS.get(words[0], words[0]) if words else ""
+    return (kind, words[1:]) if kind in KINDS.values() else ("capability", words)

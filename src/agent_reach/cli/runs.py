@@ -1,5 +1,6 @@
 """run."""
 
+import shlex
 from typing import TYPE_CHECKING, Final
 
 import click
@@ -48,11 +49,15 @@ async def start(
     as_json: bool,
 ) -> None:
     """Start WORKFLOW with --data as its context, and wait for it."""
+    if not wait_s >= 0:
+        raise click.BadParameter("give 0 or more seconds.", param_hint="--wait")
     started = await session.start_run(
         workflow, read_data(data), run_id=run_id, session_id=session_id
     )
     ended = await session.wait_run(started.id, wait_s)
     _print_run(ended, as_json)
+    if ended.state == "RUNNING":
+        output.note(f"The run goes on. See it with `agent-reach run show {shlex.quote(ended.id)}`.")
     if ended.state != "SUCCEEDED" and (wait_s or ended.state != "RUNNING"):
         raise SystemExit(1)
 

@@ -1,6 +1,8 @@
 """dev and serve. They need the `server` extra."""
 
 import json
+import logging
+import shlex
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
@@ -10,8 +12,7 @@ from typing import Any, Final
 import click
 
 from agent_reach.cli import output
-from agent_reach.cli.catalog import read_manifests
-from agent_reach.cli.options import json_option
+from agent_reach.cli.options import json_option, read_manifests
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 
@@ -53,6 +54,7 @@ def dev(
     from agent_reach import tasks
     from agent_reach.cli.session import Session
     from agent_reach.environment import default_data_dir
+    from agent_reach_common import watcher
     from agent_reach_common.dev import DevMesh, dev_mesh
     from agent_reach_common.hosting import until_stopped
     from agent_reach_common.logs import configure_logs
@@ -78,7 +80,13 @@ def dev(
                 output.note(
                     f"Its address and an admin's token are in {mesh.env_file}. Ctrl-C stops it."
                 )
-            yield
+                if folder != default_data_dir():
+                    env_file = shlex.quote(str(mesh.env_file.absolute()))
+                    output.note(f"To use it from another shell: export $(cat {env_file})")
+            try:
+                yield
+            finally:  # the services are about to lose the registry, which is no news at a stop
+                logging.getLogger(watcher.__name__).setLevel(logging.ERROR)
 
     configure_logs(for_people=not as_json)
     tasks.run(until_stopped(running()))

@@ -6,8 +6,9 @@ import logging
 import math
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any, Final
 
 import grpc
@@ -61,6 +62,9 @@ class ReachAgent:
         self._served = [served for each in self._providers for served in served_by(each)]
         if not self._served:
             raise TypeError("ReachAgent needs a provider")
+        for name, count in Counter(served.capability.name for served in self._served).items():
+            if count > 1:
+                raise ValueError(f"{count} providers serve {name}, and an agent can have only one")
         self._agent_id = agent_id
         self._registry_url, self._token = find_mesh(registry_url, token)
         self._hooks = {"on_startup": on_startup, "self_test": self_test, "on_shutdown": on_shutdown}
@@ -76,7 +80,13 @@ class ReachAgent:
         `host` defaults to this machine's address on the way to the registry, and `advertise`, where
         dispatchers reach the agent, to that host and the port.
         """
-        tasks.run(self._serve(port, host, advertise))
+        if _is_loop_running():
+            raise RuntimeError(
+                "serve() would block the running event loop. "
+                "Use `async with agent.serving():`, or call serve() on a thread of its own."
+            )
+        with _on_stop_signals(self.stop):
+            tasks.run(self._serve(port, host, advertise))
 
     def stop(self) -> None:
         """Make `serve` drain and return. Safe from any thread."""
@@ -132,9 +142,6 @@ class ReachAgent:
         self._interrupt = lambda: loop.call_soon_threadsafe(
             lambda: main.cancelling() or main.cancel()
         )
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, lambda *_: self.stop())
-            signal.signal(signal.SIGINT, lambda *_: self.stop())
         try:
             if not self._stop_requested.is_set():
                 async with self.serving(port, host, advertise) as address:
@@ -173,6 +180,27 @@ class ReachAgent:
             outcome = await asyncio.to_thread(hook)
             outcomes.append(await outcome if inspect.isawaitable(outcome) else outcome)
         return outcomes
+
+
+def _is_loop_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+@contextmanager
+def _on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """The program gets its own handlers back, or Ctrl-C would do nothing after `serve`."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGTERM, signal.SIGINT) if is_main else ()
+    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
 
 
 async def _check_health(address: str) -> None:

@@ -3,7 +3,8 @@
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Final, TypeVar, overload
 
@@ -18,14 +19,17 @@ Class = TypeVar("Class", bound=type)
 _MARK: Final = "__agent_reach__"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Served:
     """A capability, and the code that carries it out."""
 
     capability: Capability
     function: Callable[..., Any]
-    is_async: bool
     signature: Signature | None
+
+    @cached_property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
 
     def invoke(self, context: Context) -> Any:
         if self.signature:
@@ -65,7 +69,7 @@ def capability(function: Function, /) -> Function: ...
 @overload
 def capability(name: str | None = None, /, **fields: Any) -> Callable[[Function], Function]: ...
 def capability(first: Any = None, /, **fields: Any) -> Any:
-    """Make a function a capability. It can still be called as before.
+    """Make a function or a method a capability. It can still be called as before.
 
     The name, description and schemas come from its name, docstring and type hints, and `fields`
     are those of a manifest. A parameter annotated `Context` gets the call's context.
@@ -80,8 +84,7 @@ def capability(first: Any = None, /, **fields: Any) -> Any:
             descriptor.input_schema_json = jsontext.to_text(signature.input_schema())
         if not descriptor.output_schema_json and (schema := signature.output_schema()):
             descriptor.output_schema_json = jsontext.to_text(schema)
-        is_async = inspect.iscoroutinefunction(function)
-        setattr(function, _MARK, Served(descriptor, function, is_async, signature))
+        setattr(function, _MARK, Served(descriptor, function, signature))
         return function
 
     return declare(first) if callable(first) else declare
@@ -90,14 +93,14 @@ def capability(first: Any = None, /, **fields: Any) -> Any:
 def served_by(provider: Any) -> list[Served]:
     declared = getattr(provider, _MARK, None)
     if isinstance(declared, Served):
-        return [declared]
+        # What was handed over is what runs: it may be a bound method, or another decorator's work.
+        return [replace(declared, function=provider)]
     if declared is None or isinstance(provider, type):
         raise TypeError(
             f"{provider!r} is neither a @capability function "
             "nor an instance of a @CapabilityProvider class"
         )
-    is_async = inspect.iscoroutinefunction(provider.execute)
-    return [Served(descriptor, provider.execute, is_async, None) for descriptor in declared]
+    return [Served(descriptor, provider.execute, None) for descriptor in declared]
 
 
 def _locate(path: Path, cls: type) -> Path:

@@ -26,10 +26,13 @@ class Signature:
         self._context_parameters: list[str] = []
         self._parameters: dict[str, str] = {}
         fields: dict[str, Any] = {}
-        for name, parameter in inspect.signature(function).parameters.items():
+        parameters = list(inspect.signature(function).parameters.items())
+        if parameters and parameters[0][0] == "self":  # a method is served once it is bound
+            del parameters[0]
+        for name, parameter in parameters:
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"{function.__name__}: a payload cannot fill {parameter}")
-            if hints.get(name) is Context:
+            if hints.get(name) in (Context, Context | None):
                 self._context_parameters.append(name)
                 continue
             # Fields go by number, so that parameters may be called `schema` or `copy`.

@@ -1,0 +1,49 @@
+import secrets
+
+import pytest
+
+from agent_reach_common.hosting import hosted
+from agent_reach_common.settings import Settings
+from tests.support.mesh import Mesh
+from tests.support.workflows import Desk, define, run_to_end
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+async def settings(request, postgres, tmp_path_factory):
+    return Settings(
+        data_dir=tmp_path_factory.mktemp("mesh"),
+        database_url=await postgres.new_database() if request.param == "postgresql" else "",
+        service_token=secrets.token_hex(16),
+        admin_token=secrets.token_hex(16),
+        in_one_process=True,
+    )
+
+
+@pytest.fixture(scope="module")
+async def address(settings):
+    async with hosted(("registry", "router", "dispatcher", "orchestrator"), settings) as running:
+        yield running.address
+
+
+@pytest.fixture
+async def mesh(address, settings):
+    """A module's tests share its catalog and its runs."""
+    async with Mesh(address, settings.admin_token) as mesh:
+        yield mesh
+
+
+@pytest.fixture
+async def desk(mesh):
+    desk = Desk()
+    await mesh.serve(desk.look, desk.change)
+    yield desk
+    for gate in desk.gates.values():
+        gate.set()
+
+
+@pytest.fixture
+def run(mesh, client, desk):
+    async def run(*nodes, context=None, **fields):
+        return await run_to_end(client, await define(mesh, *nodes, **fields), context)
+
+    return run
