@@ -1,0 +1,6 @@
+apiVersion: v2
+name: agent-reach
+description: Finds the right capability for an AI agent, and calls it under governance.
+type: application
+version: 0.1.0
+appVersion: 0.1.0

@@ -1,0 +1,58 @@
+{{/* The settings of `agent-reach serve`. It takes `root`, `service` and `port`. */}}
+{{- define "agent-reach.env" -}}
+{{- $values := .root.Values -}}
+- name: POD_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.podIP}
+- name: AGENT_REACH_HOST
+  value: 0.0.0.0
+- name: AGENT_REACH_PORT
+  value: {{ .port | quote }}
+- name: AGENT_REACH_ADVERTISE
+  value: $(POD_IP):{{ .port }}
+- name: AGENT_REACH_METRICS_PORT
+  value: {{ $values.metrics.port | quote }}
+- name: AGENT_REACH_DATA_DIR
+  value: /data/{{ .service }}
+- name: AGENT_REACH_SERVICE_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ include "agent-reach.tokenSecret" .root | quote }}, key: service-token}
+- name: XDG_CACHE_HOME
+  value: /cache
+{{- if eq .service "registry" }}
+- name: AGENT_REACH_ADMIN_TOKEN
+  valueFrom:
+    secretKeyRef: {name: {{ include "agent-reach.tokenSecret" .root | quote }}, key: admin-token}
+{{- with $values.etcd.endpoints }}
+- name: AGENT_REACH_ETCD_ENDPOINTS
+  value: {{ join "," . | quote }}
+- name: AGENT_REACH_ETCD_PREFIX
+  value: {{ $values.etcd.prefix | quote }}
+{{- end }}
+{{- if $values.etcd.tlsSecret }}
+- name: AGENT_REACH_ETCD_CA
+  value: /etcd-tls/ca.crt
+{{- end }}
+{{- if $values.etcd.clientCertificate }}
+{{- $_ := required "etcd.clientCertificate needs etcd.tlsSecret" $values.etcd.tlsSecret }}
+- name: AGENT_REACH_ETCD_CERT
+  value: /etcd-tls/tls.crt
+- name: AGENT_REACH_ETCD_KEY
+  value: /etcd-tls/tls.key
+{{- end }}
+{{- else }}
+- name: AGENT_REACH_URL
+  value: {{ include "agent-reach.registryAddress" .root }}
+{{- end }}
+{{- if and (eq .service "router") $values.model.name }}
+- name: AGENT_REACH_MODEL
+  value: {{ $values.model.name | quote }}
+{{- end }}
+{{- if and (has .service (list "dispatcher" "orchestrator")) $values.postgresql.existingSecret }}
+- name: AGENT_REACH_DATABASE_URL
+  valueFrom:
+    secretKeyRef:
+      name: {{ $values.postgresql.existingSecret | quote }}
+      key: {{ $values.postgresql.key | quote }}
+{{- end }}
+{{- end }}
