@@ -81,23 +81,25 @@ class Catalog:
     async def _load(self, head: CatalogHead, item: Item) -> None:
         pairs = zip(self.head.segments, head.segments, strict=False)
         kept = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-        segment_keys = self._segment_keys[:kept]
-        entries: dict[str, Entry] = {}
-        if not kept:
-            entries = {key: Entry(key=key) for keys in self._segment_keys for key in keys}
-        for segment in head.segments[kept:]:
-            content = {entry.key: entry for entry in await self._read(segment)}
-            segment_keys.append(set(content))
+        added = [await self._read(segment) for segment in head.segments[kept:]]
+        outdated = set().union(*self._segment_keys[kept:])
+        if outdated.difference(*added):
+            # New segments cover those that they replace, unless a backup has been restored.
+            added[:0] = [await self._read(segment) for segment in head.segments[:kept]]
+            kept = 0
+        entries = {key: Entry(key=key) for key in outdated}
+        for content in added:
             entries |= content
+        segment_keys = [*self._segment_keys[:kept], *map(set, added)]
         self._adopt(head, item.revision, segment_keys, list(entries.values()))
 
-    async def _read(self, segment: Segment) -> Sequence[Entry]:
+    async def _read(self, segment: Segment) -> dict[str, Entry]:
         chunks = []
         for key in segment.chunk_keys:
             if (chunk := await self._store.get(key)) is None:
                 raise _ChunkGoneError
             chunks.append(chunk.value)
-        return EntryList.FromString(b"".join(chunks)).entries
+        return {entry.key: entry for entry in EntryList.FromString(b"".join(chunks)).entries}
 
     async def _swap(self, entries: list[Entry], replaces: Sequence[str]) -> bool:
         kept, merged = self._merge(entries)

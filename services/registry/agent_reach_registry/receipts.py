@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from google.protobuf.message import Message
 
@@ -18,7 +18,7 @@ _MOST_KEPT: Final = 2_000
 
 
 def once(
-    draft: Draft, request_id: str, request: Message, answer: type[M], edit: Callable[[Draft], M]
+    draft: Draft, request_id: str, request: Any, answer: type[M], edit: Callable[[Draft], M]
 ) -> M:
     name = hashlib.sha256(f"{draft.caller.name}/{request_id}".encode()).hexdigest()[:32]
     content = request.DESCRIPTOR.name.encode() + request.SerializeToString(deterministic=True)
@@ -28,7 +28,8 @@ def once(
             raise ReachError(Code.CONFLICT, "This request_id was used for another request.")
         return answer.FromString(receipt.response)
     response = edit(draft)
-    if draft.entries:
+    # Even a request that changed nothing could, if it came again, undo a later change.
+    if draft.entries or request.request_id:
         _forget_old(draft)
         stored = response.SerializeToString()
         receipt = Receipt(request_sha256=digest, response=stored, created_at_ms=draft.now_ms)

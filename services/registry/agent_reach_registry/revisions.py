@@ -84,7 +84,10 @@ def roll_back(registration: Registration) -> None:
         target = registration.earlier[-1]
     else:
         raise ReachError(Code.CONFLICT, f"{registration.name} has no earlier revision.")
-    del registration.rollout[:]  # so that what is withdrawn is never returned to
+    # What is withdrawn is never returned to.
+    withdrawn = {share.revision for share in registration.rollout}
+    registration.earlier[:] = [each for each in registration.earlier if each not in withdrawn]
+    del registration.rollout[:]
     _choose(registration, {target: 100})
 
 
@@ -96,12 +99,18 @@ def _choose(registration: Registration, shares: Mapping[str, int]) -> None:
 
 
 def _serve(registration: Registration, shares: Mapping[str, int]) -> None:
-    leaving = [share.revision for share in registration.rollout if share.percent]
-    registration.earlier[:] = [e for e in (*registration.earlier, *leaving) if e not in shares]
+    history = [*registration.earlier, *_proven(registration)]
+    registration.earlier[:] = [each for each in history if not shares.get(each)]
     del registration.rollout[:]
     for revision in registration.revisions:
         if revision.id in shares:
             registration.rollout.add(revision=revision.id, percent=shares[revision.id])
+
+
+def _proven(registration: Registration) -> list[str]:
+    """The serving revisions that a rollback may return to: none newer than the primary."""
+    serving = [share.revision for share in registration.rollout if share.percent]
+    return serving[: serving.index(primary(registration).id) + 1] if serving else []
 
 
 def _keep_rules(revision: Revision, applied: Capability) -> None:
@@ -111,7 +120,7 @@ def _keep_rules(revision: Revision, applied: Capability) -> None:
     for name in _DESCRIPTIVE_FIELDS & described.keys():
         merged.ClearField(name)  # type: ignore[arg-type]
         merged.MergeFrom(Capability(**{name: described[name]}))
-    merged.output_schema_json = own.output_schema_json or applied.output_schema_json
+    merged.output_schema_json = applied.output_schema_json or own.output_schema_json
     merged.read_only = is_read(applied) and is_read(own)
     merged.idempotent = applied.idempotent and own.idempotent
     revision.capability.CopyFrom(merged)
@@ -119,8 +128,8 @@ def _keep_rules(revision: Revision, applied: Capability) -> None:
 
 
 def _prune(registration: Registration) -> None:
-    """Drop the oldest revisions, but none that serves, nor the last that holds applied rules."""
-    needed = {share.revision for share in registration.rollout}
+    """Drop the oldest, but not those that serve, a rollback's target, or the applied rules."""
+    needed = {*(share.revision for share in registration.rollout), *registration.earlier[-1:]}
     needed.update([each.id for each in registration.revisions if each.applied][-1:])
     spare = [each.id for each in registration.revisions[:-1] if each.id not in needed]
     for dropped in spare[: max(len(registration.revisions) - _KEPT_REVISIONS, 0)]:

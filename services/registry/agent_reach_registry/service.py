@@ -21,8 +21,9 @@ class Registry(Service):
 
     def __init__(self, host: Host) -> None:
         self._settings = settings = host.settings
-        if settings.admin_token == settings.service_token:
-            raise ReachError(Code.BAD_REQUEST, "The admin token and the service token must differ.")
+        if settings.admin_token in ("", settings.service_token):
+            message = "The admin token must be set, and differ from the service token."
+            raise ReachError(Code.BAD_REQUEST, message)
         self._store = _open_store(settings)
         self._mirror = Mirror(self._store)
         self._instances = Instances(self._store, self._mirror)

@@ -6,7 +6,9 @@ from typing import Any, Final
 import grpc
 from aetcd.rpc import kv_pb2, rpc_pb2, rpc_pb2_grpc
 
+from agent_reach.codes import Code
 from agent_reach.environment import Address
+from agent_reach.errors import ReachError
 from agent_reach.transport.channels import CLIENT_OPTIONS
 from agent_reach_common.settings import Settings
 from agent_reach_registry.stores.base import Event, Item, Store, StoreError
@@ -36,6 +38,9 @@ class _Member:
 
 class EtcdStore(Store):
     def __init__(self, settings: Settings) -> None:
+        if bool(settings.etcd_cert) != bool(settings.etcd_key):  # gRPC would abort the process
+            message = "A client certificate needs both --etcd-cert and --etcd-key."
+            raise ReachError(Code.BAD_REQUEST, message)
         files = (settings.etcd_ca, settings.etcd_key, settings.etcd_cert)
         tls = grpc.ssl_channel_credentials(*(file.read_bytes() if file else None for file in files))
         addresses = map(Address.parse, settings.etcd_endpoints)

@@ -1,0 +1,93 @@
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+
+from agent_reach.errors import ReachError
+from agent_reach_registry.stores.base import StoreError
+from agent_reach_registry.stores.etcd import EtcdStore
+from tests.support.certificates import Certificates
+from tests.support.mesh import run_program
+from tests.support.registry import (
+    http_read,
+    in_etcd,
+    names_in,
+    running_registry,
+    settings_for,
+    succeeds,
+)
+from tests.support.servers import Etcd
+from tests.support.tools import tool
+from tests.support.waiting import eventually, free_port
+
+
+@asynccontextmanager
+async def open_store(folder, *urls, **settings):
+    store = EtcdStore(settings_for(folder, **in_etcd(*urls), **settings))
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+async def test_a_dead_endpoint_is_passed_over(etcd, tmp_path):
+    async with running_registry(tmp_path, **in_etcd(f"127.0.0.1:{free_port()}", etcd.url)) as mesh:
+        await mesh.apply([http_read("x")])
+
+        assert await names_in(mesh) == ["x"]
+
+
+async def test_with_every_endpoint_dead_the_error_names_each(tmp_path):
+    endpoints = [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    async with open_store(tmp_path, *endpoints) as store:
+        with pytest.raises(StoreError, match=".*".join(endpoints)):
+            await store.get("x")
+
+
+async def test_a_watch_of_compacted_history_fails_rather_than_skips(tmp_path):
+    async with Etcd(tmp_path) as etcd, open_store(tmp_path, etcd.url) as store:
+        revisions = [await store.commit({"x": b"%d" % n}) for n in range(3)]
+        await run_program(tool("etcdctl"), "--endpoints", etcd.url, "compact", revisions[-1])
+
+        with pytest.raises(StoreError, match="compacted"):
+            await anext(store.watch("", revisions[0]))
+
+
+async def test_a_cluster_that_loses_its_leader_takes_the_next_apply(tmp_path):
+    peers = {name: free_port() for name in "abc"}
+    members = [Etcd(tmp_path, name, peers) for name in peers]
+    async with AsyncExitStack() as stack:
+        for member in members:
+            member.launch()
+            stack.push_async_callback(member.stop)
+        await asyncio.gather(*(member.ready() for member in members))
+        members.sort(key=lambda member: "became leader" not in member.log)
+        settings = in_etcd(*(member.url for member in members))
+        mesh = await stack.enter_async_context(running_registry(tmp_path, **settings))
+        await mesh.apply([http_read("before")])
+
+        await members[0].stop()
+
+        await eventually(lambda: succeeds(mesh.apply([http_read("after")])), 40)
+        assert await names_in(mesh) == ["after", "before"]
+
+
+async def test_etcd_over_tls_needs_the_client_certificate(tmp_path):
+    tls = Certificates(tmp_path)
+    identity = {"etcd_ca": tls.ca, "etcd_cert": tls.cert, "etcd_key": tls.key}
+    async with Etcd(tmp_path, tls=tls) as etcd:
+        async with running_registry(tmp_path, **in_etcd(etcd.url), **identity) as mesh:
+            await mesh.apply([http_read("x")])
+            assert await names_in(mesh) == ["x"]
+
+        async with open_store(tmp_path, etcd.url, etcd_ca=tls.ca) as store:
+            with pytest.raises(StoreError):
+                await store.get("x")
+
+
+@pytest.mark.parametrize("given", ["etcd_cert", "etcd_key"])
+async def test_half_a_client_identity_is_refused_by_name(tmp_path, given):
+    settings = {given: Certificates(tmp_path).cert, **in_etcd(f"127.0.0.1:{free_port()}")}
+
+    with pytest.raises(ReachError, match="both --etcd-cert and --etcd-key"):
+        EtcdStore(settings_for(tmp_path, **settings))

@@ -1,0 +1,110 @@
+"""Registries and dispatchers in this process, and a wire between them that a test can cut."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import pytest
+
+from agent_reach.errors import ReachError
+from agent_reach.v1.registry_pb2 import GetCapabilityRequest, ListDocumentsRequest
+from agent_reach_common.hosting import hosted
+from agent_reach_common.settings import Settings
+from tests.support.mesh import Mesh
+
+SERVICE_TOKEN = "the-services-own-token"
+ADMIN_TOKEN = "the-first-admins-token"
+
+
+def settings_for(folder, **settings):
+    tokens = {"service_token": SERVICE_TOKEN, "admin_token": ADMIN_TOKEN}
+    return Settings(data_dir=folder, **tokens | settings)
+
+
+def in_etcd(*urls):
+    """Settings for an empty catalog of its own."""
+    return {"etcd_endpoints": urls, "etcd_prefix": f"/{secrets.token_hex(4)}/"}
+
+
+@asynccontextmanager
+async def running_registry(folder, *others, **settings):
+    """`others` name the services that share its port."""
+    settings = settings_for(folder, in_one_process=bool(others), **settings)
+    async with (
+        hosted(["registry", *others], settings) as running,
+        Mesh(running.address, settings.admin_token) as mesh,
+    ):
+        yield mesh
+
+
+def http_read(name, url="http://127.0.0.1:9/", **fields):
+    return {"capability": name, "backend": {"type": "http", "method": "GET", "url": url}, **fields}
+
+
+async def names_in(mesh, kind="capability"):
+    request = ListDocumentsRequest(kind=kind)
+    registry = mesh.admin.services.registry
+    documents = await mesh.admin.collect(registry, "ListDocuments", request, "documents")
+    return [getattr(document, document.WhichOneof("kind")).name for document in documents]
+
+
+async def registration_of(mesh, name):
+    return await mesh.rpc("GetCapability", GetCapabilityRequest(name=name))
+
+
+async def refusal(request):
+    with pytest.raises(ReachError) as raised:
+        await request
+    return raised.value
+
+
+async def succeeds(request):
+    """For `eventually`, while a registry or its store is coming back."""
+    try:
+        await request
+    except ReachError as error:
+        if error.code != "UNAVAILABLE":
+            raise
+        return False
+    return True
+
+
+class Wire(AsyncExitStack):
+    """A TCP relay to a port on loopback."""
+
+    def __init__(self, port):
+        super().__init__()
+        self._port = port
+        self._writers = set()
+        self._is_cut = False
+
+    async def __aenter__(self):
+        server = await asyncio.start_server(self._relay, "127.0.0.1", 0)
+        self.address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        self.callback(server.close)
+        self.callback(self.cut)
+        return self
+
+    def cut(self):
+        self._is_cut = True
+        while self._writers:
+            self._writers.pop().transport.abort()
+
+    def mend(self):
+        self._is_cut = False
+
+    async def _relay(self, reader, writer):
+        with suppress(OSError):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)
+            self._writers |= {writer, far_writer}
+            if self._is_cut:
+                self.cut()
+            await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
+        writer.close()
+
+
+async def _copy(reader, writer):
+    with suppress(OSError):
+        while data := await reader.read(65536):
+            writer.write(data)
+    writer.close()
