@@ -22,7 +22,9 @@ class SnapshotFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._unsaved: tuple[str, dict[str, Entry]] | None = None
+        self._store_id = ""
+        self._entries: dict[str, Entry] = {}
+        self._is_unsaved = False
         self._wanted = asyncio.Event()
         self._writing = asyncio.Lock()
 
@@ -36,8 +38,8 @@ class SnapshotFile:
             return None
 
     def save_soon(self, store_id: str, entries: dict[str, Entry], *, changed: bool) -> None:
-        if changed:
-            self._unsaved = (store_id, entries)
+        self._store_id, self._entries = store_id, entries
+        self._is_unsaved |= changed
         self._wanted.set()
 
     async def keep_saving(self) -> None:
@@ -51,14 +53,15 @@ class SnapshotFile:
 
     async def save(self, *, confirmed: bool = True) -> None:
         async with self._writing:
-            unsaved, self._unsaved = self._unsaved, None
+            is_unsaved, self._is_unsaved = self._is_unsaved, False
             try:
-                if unsaved:
-                    await asyncio.to_thread(self._write, unsaved[0], list(unsaved[1].values()))
+                if is_unsaved or (confirmed and not self._path.exists()):
+                    entries = list(self._entries.values())
+                    await asyncio.to_thread(self._write, self._store_id, entries)
                 elif confirmed:
                     self._path.touch(mode=0o600)
             except OSError as error:
-                self._unsaved = self._unsaved or unsaved
+                self._is_unsaved |= is_unsaved
                 log.warning("The snapshot was not saved to %s: %s", self._path, error)
 
     def _write(self, store_id: str, entries: list[Entry]) -> None:

@@ -69,6 +69,8 @@ class Watcher:
                 if error.code != complaint or self.confirmed_at != confirmed_at:
                     log.warning("The snapshot is not being updated; trying on. %s", error)
                 complaint = error.code
+            # A position means nothing to another store, or to one restored from a backup.
+            self._report(0)
             await asyncio.sleep(_RETRY_INTERVAL_S)
 
     async def _watch(self) -> None:
@@ -105,6 +107,7 @@ class Watcher:
             f"instance/{instance.id}": now + instance.lease_s
             for instance in self._snapshot.instances.values()
         }
+        self._spared.clear()
         present = {entry.key for entry in entries}
         return entries + [Entry(key=key) for key in self._snapshot.entries if key not in present]
 
@@ -121,18 +124,23 @@ class Watcher:
         if self._file:
             is_changed = bool(changed) or is_new_store
             self._file.save_soon(self._store_id, self._snapshot.entries, changed=is_changed)
-        if part.position != self._position:
-            self._position = part.position
-            self._on_position(part.position)
+        self._report(part.position)
+
+    def _report(self, position: int) -> None:
+        if position != self._position:
+            self._position = position
+            self._on_position(position)
 
     def _with_grace(self, entries: list[Entry]) -> Iterable[Entry]:
         now = time.monotonic()
         for entry in entries:
             if is_removal(entry) and now < self._grace_until.get(entry.key, 0):
                 self._spared.add(entry.key)
-            else:
-                self._spared.discard(entry.key)
-                yield entry
+                continue
+            if entry.key in self._spared:  # it has registered again, so it needs no more grace
+                self._spared.remove(entry.key)
+                self._grace_until.pop(entry.key, None)
+            yield entry
         for key in [key for key in self._spared if now >= self._grace_until.get(key, 0)]:
             self._spared.remove(key)
             yield Entry(key=key)
