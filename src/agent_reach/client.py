@@ -1,8 +1,10 @@
 """The asynchronous client."""
 
 import asyncio
+import math
+import random
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Final, Self
 
 from agent_reach import jsontext
@@ -12,17 +14,20 @@ from agent_reach.errors import ReachError
 from agent_reach.ids import new_id
 from agent_reach.limits import MAX_ROUTING_TEXT_BYTES, MAX_TIMEOUT_MS
 from agent_reach.provider.context import current_call
-from agent_reach.results import Result, Route, Run, RunState
+from agent_reach.results import Result, Route, Run
 from agent_reach.transport.calling import LostError, NotSentError
 from agent_reach.transport.directory import Directory
 from agent_reach.transport.outcomes import failure
 from agent_reach.v1 import result_pb2
-from agent_reach.v1.envelope_pb2 import Envelope
-from agent_reach.v1.orchestrator_pb2 import GetRunRequest
+from agent_reach.v1.dispatcher_pb2 import GetResultRequest
+from agent_reach.v1.envelope_pb2 import SENDING_AGAIN, SENDING_FIRST, Envelope
+from agent_reach.v1.orchestrator_pb2 import RUN_STATE_RUNNING, GetRunRequest
 from agent_reach.v1.router_pb2 import RouteRequest
 
 _LONGEST_WAIT_S: Final = 30
-_ANSWER_TIMEOUT_S: Final = 10
+_LONGEST_RPC_S: Final = _LONGEST_WAIT_S + 10
+_RESEND_FOR_S: Final = 10
+_RESEND_INTERVAL_S: Final = 0.3
 
 
 class AsyncReachClient:
@@ -46,7 +51,7 @@ class AsyncReachClient:
             "router": router_url,
             "orchestrator": orchestrator_url,
         }
-        self.services = Directory(*find_mesh(registry_url, token), given)
+        self.services = Directory(*find_mesh(registry_url, token, given.values()), given)
 
     async def reach(
         self,
@@ -64,8 +69,9 @@ class AsyncReachClient:
     ) -> Result:
         """Call a capability by name or by `intent`. A failed call is a result, not an exception.
 
-        The call ends at `timeout_s` or the capability's own timeout, whichever is sooner. A call by
+        `timeout_s` covers retries too; without it, the capability's own timeout does. A call by
         intent runs a write only with `allow_writes`. `agent_id` and `version` narrow who serves it.
+        A write that is sent again with the same `envelope_id` gets its first result.
         """
         envelope = Envelope()
         try:
@@ -87,6 +93,23 @@ class AsyncReachClient:
         except ValueError as error:
             return Result.from_proto(failure(Code.BAD_REQUEST, f"Bad argument: {error}."))
         return Result.from_proto(await self._send(envelope, payload, timeout_s))
+
+    async def result(self, envelope_id: str, wait_s: float = 0) -> Result:
+        """The result of one of this caller's writes. Nothing is sent to its backend.
+
+        One that is in flight, accepted or unknown is waited for, up to `wait_s`.
+        """
+        for wait_ms in _waits_ms(wait_s):
+            request = GetResultRequest(envelope_id=envelope_id, wait_ms=wait_ms)
+            try:
+                found = await self.services.ask(
+                    self.services.dispatchers, lambda s: s.GetResult, request, _LONGEST_RPC_S
+                )
+            except ReachError as error:
+                return Result.from_proto(failure(error.code, error.message, Effect.UNKNOWN))
+            if found.effect != result_pb2.EFFECT_UNKNOWN:
+                break
+        return Result.from_proto(found)
 
     async def route(
         self, text: str, top_k: int = 5, *, tags: Sequence[str] = (), timeout_s: float = 120
@@ -118,26 +141,20 @@ class AsyncReachClient:
             target_capability=workflow, envelope_id=run_id, session_id=session_id, detach=True
         )
         result = Result.from_proto(await self._send(envelope, context, None))
-        if result.code is not Code.ACCEPTED:
+        if result.code not in (Code.ACCEPTED, Code.OK):
             raise ReachError(result.code, result.error or "")
         return await self.wait_run(result.envelope_id, timeout_s=0)
 
     async def wait_run(self, run_id: str, timeout_s: float = 30, *, started_by: str = "") -> Run:
         """The run once it has ended or needs a person, or as it stands after `timeout_s`."""
-        deadline = time.monotonic() + timeout_s
-        while True:
-            wait_s = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT_S)
-            request = GetRunRequest(id=run_id, started_by=started_by, wait_ms=int(wait_s * 1000))
-            run = Run.from_proto(
-                await self.services.ask(
-                    self.services.orchestrators,
-                    lambda s: s.GetRun,
-                    request,
-                    wait_s + _ANSWER_TIMEOUT_S,
-                )
+        for wait_ms in _waits_ms(timeout_s):
+            request = GetRunRequest(id=run_id, started_by=started_by, wait_ms=wait_ms)
+            run = await self.services.ask(
+                self.services.orchestrators, lambda s: s.GetRun, request, _LONGEST_RPC_S
             )
-            if run.state is not RunState.RUNNING or time.monotonic() >= deadline:
-                return run
+            if run.state != RUN_STATE_RUNNING:
+                break
+        return Run.from_proto(run)
 
     async def close(self) -> None:
         await self.services.close()
@@ -151,43 +168,64 @@ class AsyncReachClient:
     async def _send(
         self, envelope: Envelope, payload: Any, timeout_s: float | None
     ) -> result_pb2.Result:
-        if not envelope.envelope_id:
+        if is_first := not envelope.envelope_id:
             envelope.envelope_id = new_id()
+            envelope.sending = SENDING_FIRST
         if outer := current_call.get():
             timeout_s = outer.pass_on(envelope, timeout_s)
         try:
             if payload is not None:
                 envelope.payload = jsontext.encode(payload)
-            return await self.services.call(envelope, _deadline(timeout_s))
+            deadline = math.inf if timeout_s is None else _deadline(timeout_s)
+            return await self.services.call(envelope, deadline)
         except jsontext.JsonError as error:
             result = failure(Code.BAD_REQUEST, f"The payload {error}.")
         except NotSentError as error:
             result = failure(error.code, f"The call was not sent to a dispatcher. {error.message}")
+            if not is_first and result.retryable:
+                result.effect = result_pb2.EFFECT_UNKNOWN  # of an earlier sending of this id
         except LostError as error:
-            result = _lost(envelope, error)
-        result.envelope_id = envelope.envelope_id
+            result = await self._send_again(envelope, deadline, error)
+        result.envelope_id = result.envelope_id or envelope.envelope_id
         return result
 
+    async def _send_again(
+        self, envelope: Envelope, deadline: float, loss: ReachError
+    ) -> result_pb2.Result:
+        """With the same id, so that the ledger lets a write happen at most once."""
+        envelope.sending = SENDING_AGAIN
+        give_up_at = min(deadline, time.monotonic() + _RESEND_FOR_S)
+        while time.monotonic() < give_up_at:
+            try:
+                return await self.services.call(envelope, deadline)
+            except (NotSentError, LostError):
+                await asyncio.sleep(random.uniform(0, _RESEND_INTERVAL_S))
+        if envelope.intent and not envelope.allow_writes:
+            return failure(loss.code, f"The dispatcher was lost. {loss.message}")
+        return failure(
+            Code.OUTCOME_UNKNOWN,
+            f"The dispatcher was lost after the call was sent. {loss.message} If it is a write it "
+            "may have happened, so do not try it another way. Send it again with the envelope id "
+            f"{envelope.envelope_id} to learn its result.",
+            Effect.UNKNOWN,
+        )
 
-def _deadline(timeout_s: float | None) -> float | None:
-    if timeout_s is None:
-        return None
+
+def _deadline(timeout_s: float) -> float:
     if not timeout_s > 0:
         raise NotSentError(Code.TIMEOUT, "No time was left for it.")
-    return asyncio.get_running_loop().time() + min(timeout_s, MAX_TIMEOUT_MS / 1000)
+    return time.monotonic() + min(timeout_s, MAX_TIMEOUT_MS / 1000)
+
+
+def _waits_ms(timeout_s: float) -> Iterator[int]:
+    """A long wait as several that a server will grant."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        yield math.ceil(1000 * min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT_S))
+        if time.monotonic() >= deadline:
+            return
 
 
 def _bounded(text: str) -> str:
     """Enough of a request to be over the limit if it is, so that it cannot break a stream."""
     return text[: MAX_ROUTING_TEXT_BYTES + 1]
-
-
-def _lost(envelope: Envelope, error: LostError) -> result_pb2.Result:
-    if envelope.intent and not envelope.allow_writes:
-        return failure(error.code, f"The dispatcher was lost. {error.message}")
-    return failure(
-        Code.OUTCOME_UNKNOWN,
-        f"The dispatcher was lost after the call was sent. {error.message} If the call is a write "
-        "it may have happened: do not try it again or another way before someone has checked.",
-        Effect.UNKNOWN,
-    )

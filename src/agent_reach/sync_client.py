@@ -65,6 +65,7 @@ class ReachClient:
         )
 
     reach = _blocking(AsyncReachClient.reach)
+    result = _blocking(AsyncReachClient.result)
     route = _blocking(AsyncReachClient.route)
     start_run = _blocking(AsyncReachClient.start_run)
     wait_run = _blocking(AsyncReachClient.wait_run)

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -14,6 +16,9 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()
+
+    def __len__(self) -> int:
+        return len(self._running)
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -33,6 +38,11 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
+
+
+def timeout_at(deadline: float) -> asyncio.Timeout:
+    """`deadline` is on the monotonic clock, and may be infinite."""
+    return asyncio.timeout(None if deadline == math.inf else deadline - time.monotonic())
 
 
 async def set_within(event: asyncio.Event, timeout_s: float) -> bool:

@@ -65,7 +65,6 @@ async def test_after_kill_9_others_take_over_and_send_no_write_twice(cluster, po
     reading, writing = [await mesh.admin.wait_run(run.id, 60) for run in runs]
 
     assert (reading.state, reading.output["r_last"]) == ("SUCCEEDED", 7)
-    assert (writing.state, states(writing)["w_last"]) == ("WAITING", "PENDING")
-    assert writing.steps["held_w"].result.code == "OUTCOME_UNKNOWN"
+    assert (writing.state, states(writing)["held_w"]) == ("SUCCEEDED", "SUCCEEDED")
     writes = sorted(tag for tag in desk.calls if tag != "held_r")
-    assert writes == ["held_w", "r_first", "r_last", "w_first"]
+    assert writes == ["held_w", "r_first", "r_last", "w_first", "w_last"]

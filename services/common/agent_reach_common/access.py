@@ -8,6 +8,7 @@ from typing import Final
 
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
+from agent_reach.rates import Rate, parse_rate
 from agent_reach.v1.capability_pb2 import Capability
 from agent_reach.v1.catalog_pb2 import Instance
 from agent_reach.v1.connection_pb2 import Connection
@@ -34,6 +35,7 @@ class Caller:
     name: str
     roles: frozenset[str] = frozenset()
     owns: tuple[str, ...] = ()
+    rate: Rate | None = None
 
     @property
     def is_admin(self) -> bool:
@@ -67,37 +69,51 @@ def token_digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def unauthenticated() -> ReachError:
-    return ReachError(
-        Code.UNAUTHENTICATED,
-        "The token is missing, unknown or revoked. An admin makes one with "
-        "`agent-reach keys create AGENT`; give it in AGENT_REACH_TOKEN.",
-    )
-
-
 class Access:
     """Identities from the snapshot as it is now, so a revocation holds from the next call."""
 
     def __init__(self, snapshot: Snapshot, service_token: str) -> None:
         self._snapshot = snapshot
         self._service_token = service_token
-        self._service_digest = token_digest(service_token)
+        self.service_digest = token_digest(service_token)
         self._callers: dict[str, Caller] = {}
         self._generation = -1
 
     def identify(self, digest: str) -> Caller | None:
         if self._generation != self._snapshot.generation:
             self._generation = self._snapshot.generation
-            self._callers = {self._service_digest: Caller(MESH)}
+            self._callers = {self.service_digest: Caller(MESH)}
         caller = self._callers.get(digest)
-        if caller is None and (key := self._snapshot.api_keys.get(digest)):
-            caller = self._callers[digest] = self.rights_of(key.agent)
+        if caller is None:
+            key = self._snapshot.api_keys.get(digest)
+            if key and key.agent not in self._snapshot.disabled_agents:
+                caller = self._callers[digest] = self.rights_of(key.agent)
         return caller
+
+    def require(self, digest: str) -> Caller:
+        caller = self.identify(digest)
+        if caller is None:
+            raise self.why_not(digest)
+        return caller
+
+    def why_not(self, digest: str) -> ReachError:
+        """The error for a token that `identify` found nobody for."""
+        if key := self._snapshot.api_keys.get(digest):
+            return ReachError(
+                Code.DENIED, f"The agent {key.agent} has been disabled by an operator."
+            )
+        return ReachError(
+            Code.UNAUTHENTICATED,
+            "The token is missing, unknown or revoked. An admin makes one with "
+            "`agent-reach keys create AGENT`; give it in AGENT_REACH_TOKEN.",
+        )
 
     def rights_of(self, name: str) -> Caller:
         """A name with no agent document, such as a team's, may only call what it owns."""
         agent = self._snapshot.agents.get(name)
-        return Caller(name, frozenset(agent.roles), tuple(agent.owns)) if agent else Caller(name)
+        if agent is None:
+            return Caller(name)
+        return Caller(name, frozenset(agent.roles), tuple(agent.owns), parse_rate(agent.rate_limit))
 
     def dispatcher_token(self, instance: Instance) -> str:
         """What dispatchers show this one instance. It opens no other, and nothing stores it."""

@@ -12,7 +12,7 @@ from agent_reach.tasks import Tasks
 from agent_reach.transport.lease import Lease, registry_at
 from agent_reach.v1.catalog_pb2 import InstanceKind
 from agent_reach.v1.registry_pb2 import RegisterInstanceRequest
-from agent_reach_common.access import Access, Caller, token_digest, unauthenticated
+from agent_reach_common.access import Access, Caller, token_digest
 from agent_reach_common.settings import Settings
 from agent_reach_common.snapshot import Snapshot
 from agent_reach_common.snapshot_file import SnapshotFile
@@ -34,6 +34,7 @@ class Replica:
         address: str,
         listener: Listener,
         catch_up: Callable[[], Awaitable[None]] | None = None,
+        private_ledger: str = "",
     ) -> None:
         """`catch_up` does the slow work that the listener left, while the snapshot moves on.
 
@@ -52,6 +53,7 @@ class Replica:
                 name=self.name,
                 address=address,
                 lease_s=_LEASE_S,
+                private_ledger=private_ledger,
             ),
         )
         path = settings.data_dir / f"{service}.snapshot"
@@ -102,10 +104,7 @@ class Replica:
             raise ReachError(
                 Code.UNAVAILABLE, f"The {self._service} has not heard from the registry yet."
             )
-        caller = self.access.identify(token_digest(token))
-        if caller is None:
-            raise unauthenticated()
-        return caller
+        return self.access.require(token_digest(token))
 
     async def _keep_catching_up(self, catch_up: Callable[[], Awaitable[None]]) -> None:
         while True:

@@ -3,7 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from agent_reach.v1.catalog_pb2 import ApiKey, Entry, Instance, InstanceKind, Receipt, Registration
+from agent_reach.v1.catalog_pb2 import (
+    ApiKey,
+    DisabledAgent,
+    Entry,
+    Instance,
+    InstanceKind,
+    Receipt,
+    Registration,
+)
 from agent_reach.v1.connection_pb2 import Connection
 from agent_reach.v1.document_pb2 import Agent
 
@@ -36,6 +44,7 @@ class Snapshot:
         self.api_keys: dict[str, ApiKey] = {}  # by the token's SHA-256, in hex
         self.instances: dict[str, Instance] = {}
         self.receipts: dict[str, Receipt] = {}
+        self.disabled_agents: dict[str, DisabledAgent] = {}
         self.generation = 0  # counts updates, for whatever is derived from the snapshot
         self.tables: dict[str, dict[str, Any]] = {
             "capability": self.capabilities,
@@ -44,6 +53,7 @@ class Snapshot:
             "api_key": self.api_keys,
             "instance": self.instances,
             "receipt": self.receipts,
+            "disabled_agent": self.disabled_agents,
         }
 
     def update(self, entries: Iterable[Entry]) -> list[Entry]:

@@ -1,24 +1,35 @@
 """What the stages share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from agent_reach.tasks import Tasks
 from agent_reach.transport.peers import Peers
 from agent_reach_common.replica import Replica
+from agent_reach_dispatcher.guards.rate_limits import RateLimits
+from agent_reach_dispatcher.health import Health
+from agent_reach_dispatcher.ledger.ledger import Ledger
 from agent_reach_dispatcher.metrics import Metrics
 from agent_reach_dispatcher.targets import Targets
 from agent_reach_dispatcher.traces.recorder import Recorder
 
 if TYPE_CHECKING:
     from agent_reach.v1.router_pb2_grpc import RouterServiceAsyncStub
+    from agent_reach_dispatcher.verifying import Verifier
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Mesh:
     replica: Replica
     targets: Targets
     routers: Peers["RouterServiceAsyncStub"]
     metrics: Metrics
     traces: Recorder
-    writes: Tasks  # those that were sent, and are seen to their end
+    ledger: Ledger
+    rate_limits: RateLimits
+    verifier: "Verifier" = field(init=False)
+    health: Health = field(default_factory=Health)
+    writes: Tasks = field(default_factory=Tasks)  # they are seen to their end
+    late_replies: Tasks = field(default_factory=Tasks)
+    # Another dispatcher keeps another ledger, so this one cannot know what has been sent.
+    has_rival_ledger: bool = False

@@ -16,6 +16,16 @@ Labels = tuple[str, str, str]
 
 _LABEL_NAMES: Final = ("capability", "version", "layer")
 _UNRESOLVED: Final = ("", "", "")  # a name that a caller made up never becomes a label
+_LIMITS: Final = (
+    "agent_rate",
+    "breaker",
+    "bulkhead",
+    "capability_rate",
+    "dispatcher",
+    "ejection",
+    "hops",
+    "retry_budget",
+)
 _BUCKETS_S: Final = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30)
 
 
@@ -31,6 +41,10 @@ class _Series:
 class Metrics(Collector):
     def __init__(self, snapshot_age_s: Callable[[], float]) -> None:
         self.in_flight = 0
+        self.bytes_in_flight = 0
+        self.retries = 0
+        self.fallbacks = 0
+        self.limits_hit = dict.fromkeys(_LIMITS, 0)
         self.traces_dropped = 0
         self._snapshot_age_s = snapshot_age_s
         self._series: defaultdict[Labels, _Series] = defaultdict(_Series)
@@ -61,6 +75,14 @@ class Metrics(Collector):
             durations.add_metric(labels, buckets, series.total_s)
         yield calls
         yield durations
+        hit = CounterMetricFamily(
+            "agent_reach_limits_hit", "Times that a limit acted.", labels=["limit"]
+        )
+        for limit, count in self.limits_hit.items():
+            hit.add_metric([limit], count)
+        yield hit
+        yield CounterMetricFamily("agent_reach_retries", "Attempts after the first.", self.retries)
+        yield CounterMetricFamily("agent_reach_fallbacks", "Calls that one served.", self.fallbacks)
         yield GaugeMetricFamily("agent_reach_calls_in_flight", "Calls under way.", self.in_flight)
         yield GaugeMetricFamily(
             "agent_reach_snapshot_age_seconds",

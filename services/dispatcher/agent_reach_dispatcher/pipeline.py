@@ -1,37 +1,48 @@
 """A call's way through the dispatcher, the same for every protocol and every backend."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import Final
 
-from agent_reach_dispatcher.call import Handler, Stage
-from agent_reach_dispatcher.stages import admission, delivery, recording, resolution, validation
+from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_dispatcher.call import Call, Handler, Stage
+from agent_reach_dispatcher.mesh import Mesh
+from agent_reach_dispatcher.stages import (
+    admission,
+    claiming,
+    delivery,
+    fallback,
+    protection,
+    recording,
+    remembering,
+    resolution,
+    validation,
+)
 from agent_reach_dispatcher.targets import Target
-
-
-def _always(target: Target) -> bool:
-    return True
-
-
-def _writes(target: Target) -> bool:
-    return not target.read_only
-
 
 CALL_STAGES: Final[tuple[Stage, ...]] = (
     recording.record,  # outermost, so that refusals are counted too
     admission.authenticate,
     admission.check_envelope,
-    resolution.resolve,  # from here on, the target's own chain
+    protection.shed_load,  # before anything that holds memory or asks the database
+    remembering.keep_record,  # whatever is refused below, a known id gets its first result
+    admission.check_expiry_and_hops,
+    protection.limit_caller,
+    resolution.resolve,
+    fallback.fall_back,  # around each target's own chain
 )
 
 # Each stage, and the targets whose chains have it.
-TARGET_STAGES: Final[tuple[tuple[Stage, Callable[[Target], bool]], ...]] = (
-    (admission.authorise, _always),  # first: a refusal must not reveal the schema
-    (admission.guard_write, _writes),
-    (validation.validate_input, _always),
-    (delivery.see_write_through, _writes),  # from here on, a caller's hanging up stops nothing
-    (delivery.settle, _always),
-    (validation.validate_output, _always),
+TARGET_STAGES: Final[tuple[tuple[Stage, Callable[[Target], object]], ...]] = (
+    (admission.authorise, lambda target: True),  # first: a refusal must not reveal the schema
+    (admission.refuse_disabled, lambda target: target.current.disabled),
+    (admission.guard_write, lambda target: not target.read_only),
+    (validation.validate_input, lambda target: True),  # a broken call uses up no limit
+    (protection.limit_rate, lambda target: target.current.rate),
+    (protection.break_circuit, lambda target: True),  # an open breaker makes nobody queue
+    (protection.hold_at_bulkhead, lambda target: True),
+    (claiming.claim, lambda target: not target.read_only),  # last: what is refused needs no commit
 )
 
 
@@ -45,7 +56,12 @@ def _chain(stages: tuple[Stage, ...], last: Handler) -> Handler:
 
 def chain_for(target: Target) -> Handler:
     stages = tuple(stage for stage, is_used in TARGET_STAGES if is_used(target))
-    return _chain(stages, delivery.attempt)
+    return _chain(stages, delivery.deliver)
 
 
 dispatch: Final = _chain(CALL_STAGES, lambda call: call.target.chain(call))
+
+
+def call_as_mesh(mesh: Mesh, envelope: Envelope) -> Awaitable[Result]:
+    """A call of the dispatcher's own, with the rights of the envelope's source agent."""
+    return dispatch(Call(mesh, envelope, mesh.replica.access.service_digest))

@@ -1,56 +1,93 @@
 """The dispatcher as a process runs it."""
 
+import hashlib
+import socket
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Final
 
 from agent_reach.errors import ReachError
 from agent_reach.tasks import Tasks
 from agent_reach.transport.peers import Peers
-from agent_reach.v1.catalog_pb2 import INSTANCE_KIND_ROUTER, Entry
+from agent_reach.v1.catalog_pb2 import INSTANCE_KIND_DISPATCHER, INSTANCE_KIND_ROUTER, Entry
 from agent_reach.v1.dispatcher_pb2_grpc import add_DispatcherServiceServicer_to_server
 from agent_reach.v1.router_pb2_grpc import RouterServiceStub
+from agent_reach_common.access import MESH
 from agent_reach_common.chores import HOURLY, repeat
 from agent_reach_common.hosting import DRAIN_S, Host, Service
 from agent_reach_common.replica import Replica
 from agent_reach_common.snapshot import split_key
 from agent_reach_common.sql import open_database
 from agent_reach_dispatcher.backends import Backends
+from agent_reach_dispatcher.ledger.inbox import Inbox
+from agent_reach_dispatcher.ledger.ledger import RENEW_INTERVAL_S, Ledger
+from agent_reach_dispatcher.ledger.upkeep import Upkeep
 from agent_reach_dispatcher.mesh import Mesh
 from agent_reach_dispatcher.metrics import Labels, Metrics
-from agent_reach_dispatcher.pipeline import chain_for
+from agent_reach_dispatcher.pipeline import call_as_mesh, chain_for
+from agent_reach_dispatcher.rate_sharing import SHARE_INTERVAL_S, RateSharing
 from agent_reach_dispatcher.servicer import DispatcherServicer
 from agent_reach_dispatcher.tables import MIGRATIONS
 from agent_reach_dispatcher.targets import Targets
 from agent_reach_dispatcher.traces.recorder import WRITE_INTERVAL_S, Recorder
 from agent_reach_dispatcher.traces.store import TraceStore
+from agent_reach_dispatcher.verifying import Verifier
+
+_UPKEEP_INTERVAL_S: Final = 0.5
+_LAST_WORDS_S: Final = 1  # for late replies, and for outcomes that the database has refused
 
 
 class Dispatcher(Service):
     grpc_names = ("agent_reach.v1.DispatcherService",)
 
     def __init__(self, host: Host) -> None:
-        replica = Replica("dispatcher", host.settings, host.address, self._follow)
+        self._database = database = open_database("dispatcher", host.settings, MIGRATIONS)
+        self._private_ledger = _place_of(database.file) if database.file else ""
+        replica = Replica(
+            "dispatcher",
+            host.settings,
+            host.address,
+            self._follow,
+            private_ledger=self._private_ledger,
+        )
         metrics = Metrics(lambda: replica.snapshot_age_s)
         host.metrics.register(metrics)
-        self._database = open_database("dispatcher", host.settings, MIGRATIONS)
         self._backends = Backends(replica)
+        self._upkeep = Upkeep(database)
+        self._rate_sharing = RateSharing(database)
+        self._has_rate_limits = False
         self._chores = Tasks()
-        self._mesh = Mesh(
+        self._mesh = mesh = Mesh(
             replica=replica,
             targets=Targets(replica.snapshot, self._backends, chain_for),
             routers=Peers("router", RouterServiceStub, host.settings.service_token),
             metrics=metrics,
-            traces=Recorder(TraceStore(self._database), metrics),
-            writes=Tasks(),
+            traces=Recorder(TraceStore(database), metrics),
+            ledger=Ledger(database),
+            rate_limits=self._rate_sharing.limits,
         )
-        self._servicer = DispatcherServicer(self._mesh)
+        mesh.verifier = Verifier(
+            mesh.targets, mesh.ledger, self._upkeep, partial(call_as_mesh, mesh)
+        )
+        self._servicer = DispatcherServicer(mesh, Inbox(database))
         add_DispatcherServiceServicer_to_server(self._servicer, host.server)
 
     async def start(self) -> None:
         mesh = self._mesh
         await self._database.prepare()
-        self._chores.start(repeat("Writing traces", mesh.traces.flush, WRITE_INTERVAL_S))
-        self._chores.start(repeat("Deleting old traces", mesh.traces.delete_old, HOURLY))
         await mesh.replica.load()
+        for name, chore, interval_s in (
+            ("Renewing claims", mesh.ledger.renew, RENEW_INTERVAL_S),
+            ("Settling abandoned claims", self._upkeep.settle_abandoned, _UPKEEP_INTERVAL_S),
+            ("Verifying writes", mesh.verifier.verify_due, _UPKEEP_INTERVAL_S),
+            ("Sharing rate limits", self._share_rate_limits, SHARE_INTERVAL_S),
+            ("Writing traces", mesh.traces.flush, WRITE_INTERVAL_S),
+            ("Deleting old traces", mesh.traces.delete_old, HOURLY),
+            ("Deleting old claims", self._upkeep.delete_old, HOURLY),
+            ("Deleting old rate reports", self._rate_sharing.delete_old, HOURLY),
+        ):
+            self._chores.start(repeat(name, chore, interval_s))
         await mesh.replica.announce()
 
     async def drain(self) -> None:
@@ -60,9 +97,12 @@ class Dispatcher(Service):
     async def close(self) -> None:
         mesh = self._mesh
         await mesh.writes.finish(DRAIN_S)
+        await mesh.late_replies.finish(_LAST_WORDS_S)
+        await mesh.ledger.close(_LAST_WORDS_S)
         await self._chores.finish()
         with suppress(ReachError):
             await mesh.traces.flush()
+            await self._share_rate_limits(leaving=True)
         await mesh.replica.close()
         await mesh.routers.close()
         await self._backends.close()
@@ -71,12 +111,39 @@ class Dispatcher(Service):
     async def _follow(self, changed: list[Entry]) -> None:
         mesh = self._mesh
         await mesh.targets.update(changed)
-        mesh.routers.addresses = mesh.replica.snapshot.addresses(INSTANCE_KIND_ROUTER)
-        mesh.metrics.forget(self._is_current, {split_key(entry.key)[1] for entry in changed})
+        names = {split_key(entry.key)[1] for entry in changed}
+        mesh.metrics.forget(self._is_current, names)
+        mesh.health.update(names, mesh.targets.by_name)
+        snapshot = mesh.replica.snapshot
+        mesh.routers.addresses = snapshot.addresses(INSTANCE_KIND_ROUTER)
+        peers = [
+            instance
+            for instance in snapshot.instances.values()
+            if instance.kind == INSTANCE_KIND_DISPATCHER
+            and instance.id != f"{MESH}/{mesh.replica.name}"
+        ]
+        ours = self._private_ledger
+        mesh.has_rival_ledger = bool(ours) and any(peer.private_ledger != ours for peer in peers)
+        self._rate_sharing.assume_peers(len(peers))
+        if not self._has_rate_limits and any(map(_has_rate_limit, changed)):
+            self._has_rate_limits = True
+
+    async def _share_rate_limits(self, *, leaving: bool = False) -> None:
+        if self._has_rate_limits:
+            await self._rate_sharing.share(leaving=leaving)
 
     def _is_current(self, labels: Labels) -> bool:
         choices = self._mesh.targets.by_name.get(labels[0])
         return bool(choices and any(target.labels == labels for target in choices.all()))
+
+
+def _has_rate_limit(entry: Entry) -> bool:
+    revisions = entry.capability.revisions
+    return bool(entry.agent.rate_limit or any(each.capability.rate_limit for each in revisions))
+
+
+def _place_of(file: Path) -> str:
+    return hashlib.sha256(f"{socket.gethostname()}:{file.resolve()}".encode()).hexdigest()[:16]
 
 
 def create(host: Host) -> Service:

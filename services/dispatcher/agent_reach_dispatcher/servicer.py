@@ -1,6 +1,7 @@
 """DispatcherService. Both kinds of RPC hand their calls to the same pipeline."""
 
 import math
+from time import monotonic
 from typing import Final
 
 from agent_reach.codes import Code
@@ -10,31 +11,36 @@ from agent_reach.transport.answering import CallStreams
 from agent_reach.transport.channels import Context, bearer_token
 from agent_reach.transport.outcomes import failure
 from agent_reach.transport.statuses import abort
-from agent_reach.v1.dispatcher_pb2 import ListCallsRequest, ListCallsResponse
+from agent_reach.v1 import dispatcher_pb2 as pb
 from agent_reach.v1.dispatcher_pb2_grpc import DispatcherServiceServicer
 from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.inbox_pb2 import InboxItem
 from agent_reach.v1.result_pb2 import Result
 from agent_reach_common.access import Caller, token_digest
 from agent_reach_common.rpc import authenticated
-from agent_reach_dispatcher import call
+from agent_reach_dispatcher import call, collecting
+from agent_reach_dispatcher.ledger.inbox import Inbox
 from agent_reach_dispatcher.mesh import Mesh
-from agent_reach_dispatcher.pipeline import dispatch
+from agent_reach_dispatcher.pipeline import call_as_mesh, dispatch
 
 # A result says more than DEADLINE_EXCEEDED does, so a call ends this much before its RPC.
 _RESULT_MARGIN_S: Final = 0.05
+_LONGEST_WAIT_MS: Final = 60_000
+_SHORTEST_RUN_WAIT_MS: Final = 500
 
 
 class DispatcherServicer(DispatcherServiceServicer):
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, inbox: Inbox) -> None:
         self.streams = CallStreams()
         self._mesh = mesh
+        self._inbox = inbox
 
     async def authenticate(self, token: str) -> Caller:
         return self._mesh.replica.authenticate(token)
 
     async def Call(self, request: Envelope, context: Context) -> Result:
         if not self._mesh.replica.is_loaded:
-            return failure(Code.UNAVAILABLE, "The dispatcher is starting. Try again shortly.")
+            await abort(context, ReachError(Code.UNAVAILABLE, "The dispatcher is starting."))
         if (left_s := context.time_remaining()) is not None:
             left_ms = math.ceil(1000 * max(left_s - _RESULT_MARGIN_S, 0.8 * left_s, 0.001))
             request.timeout_ms = min(request.timeout_ms or MAX_TIMEOUT_MS, left_ms)
@@ -50,6 +56,38 @@ class DispatcherServicer(DispatcherServiceServicer):
         await self.streams.answer(context, lambda it: dispatch(call.Call(mesh, it, digest)))
 
     @authenticated
-    async def ListCalls(self, request: ListCallsRequest, caller: Caller) -> ListCallsResponse:
+    async def GetResult(self, request: pb.GetResultRequest, caller: Caller) -> Result:
+        ledger, envelope_id = self._mesh.ledger, request.envelope_id
+        record = await ledger.find(envelope_id, caller.name) if envelope_id.isprintable() else None
+        if record is None:
+            message = "The ledger has no write of yours with that id. Reads are not kept in it."
+            return failure(Code.NOT_FOUND, message)
+        wait_ms = min(request.wait_ms, _LONGEST_WAIT_MS)
+        if not record.is_accepted:
+            deadline = monotonic() + wait_ms / 1000
+            return await collecting.result_of(ledger, record, deadline, until_known=True)
+        # A run is asked after by sending its call again, which starts nothing new.
+        envelope = Envelope(
+            envelope_id=record.envelope_id,
+            trace_id=record.trace_id,
+            source_agent=caller.name,
+            target_capability=record.capability,
+            payload=await ledger.payload_of(record),
+            timeout_ms=max(wait_ms, _SHORTEST_RUN_WAIT_MS),
+        )
+        return await call_as_mesh(self._mesh, envelope)
+
+    @authenticated
+    async def ListInbox(self, request: pb.ListInboxRequest, caller: Caller) -> pb.ListInboxResponse:
+        return await self._inbox.page(caller, request)
+
+    @authenticated
+    async def ResolveInboxItem(
+        self, request: pb.ResolveInboxItemRequest, caller: Caller
+    ) -> InboxItem:
+        return await self._inbox.resolve(caller, request)
+
+    @authenticated
+    async def ListCalls(self, request: pb.ListCallsRequest, caller: Caller) -> pb.ListCallsResponse:
         await self._mesh.traces.flush()
         return await self._mesh.traces.store.list_calls(caller, request)

@@ -26,3 +26,80 @@ trace_keys: Final = sa.Table(
     sa.Column("block_id", sa.BigInteger, primary_key=True, autoincrement=False, index=True),
     sqlite_with_rowid=False,
 )
+
+# Few rows are open to a call under a new id, and only those are in the index that it searches.
+OPEN_TO_TWINS: Final = "(state = 2 OR unheard)"
+
+claims: Final = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("envelope_id", sa.Text, primary_key=True),
+    sa.Column("caller", sa.Text, primary_key=True),
+    sa.Column("state", sa.SmallInteger, nullable=False),
+    sa.Column("holder", sa.Text, nullable=False),  # names one handling of the call
+    sa.Column("asked", sa.Text, nullable=False),  # the capability that the caller meant
+    sa.Column("capability", sa.Text, nullable=False),  # the one that it was sent to
+    sa.Column("revision", sa.Text, nullable=False),
+    sa.Column("idempotent", sa.Boolean, nullable=False),
+    sa.Column("trace_id", sa.Text, nullable=False),
+    sa.Column("payload_hash", sa.LargeBinary, nullable=False),
+    sa.Column("payload", sa.LargeBinary),  # until the outcome is known
+    sa.Column("business_key", sa.LargeBinary),
+    # SENDING: when its lease ends. UNKNOWN: when to verify. Otherwise: when it is deleted.
+    sa.Column("due_at_ms", sa.BigInteger),
+    sa.Column("result", sa.LargeBinary),
+    sa.Column("settled_at_ms", sa.BigInteger),
+    # Its caller hung up or lost its dispatcher, and has not had the result since.
+    sa.Column("unheard", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("first_id", sa.Text),  # ALIAS: the envelope id of the call that it repeats
+    sa.Index("claims_by_due", "state", "due_at_ms"),
+    sa.Index(
+        "one_claim_for_each_business_key",
+        "business_key",
+        unique=True,
+        sqlite_where=sa.text("business_key IS NOT NULL"),
+        postgresql_where=sa.text("business_key IS NOT NULL"),
+    ),
+    sa.Index(
+        "claims_open_to_twins",
+        "payload_hash",
+        sqlite_where=sa.text(OPEN_TO_TWINS),
+        postgresql_where=sa.text(OPEN_TO_TWINS),
+    ),
+)
+
+inbox: Final = sa.Table(
+    "inbox",
+    metadata,
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("kind", sa.SmallInteger, nullable=False),
+    sa.Column("envelope_id", sa.Text, nullable=False, index=True),
+    sa.Column("caller", sa.Text, nullable=False),
+    sa.Column("capability", sa.Text, nullable=False),
+    sa.Column("trace_id", sa.Text, nullable=False),
+    sa.Column("reason", sa.LargeBinary, nullable=False),
+    sa.Column("opened_at_ms", sa.BigInteger, nullable=False),
+    sa.Column("closed_at_ms", sa.BigInteger, index=True),
+    sa.Column("closed_by", sa.Text),
+    sa.Column("effect", sa.SmallInteger),
+    sa.Index(
+        "one_open_item_for_each_call",
+        "envelope_id",
+        "caller",
+        "kind",
+        unique=True,
+        sqlite_where=sa.text("closed_at_ms IS NULL"),
+        postgresql_where=sa.text("closed_at_ms IS NULL"),
+    ),
+    sqlite_autoincrement=True,  # an id that a person has seen never comes to mean another item
+)
+
+rate_reports: Final = sa.Table(
+    "rate_reports",
+    metadata,
+    sa.Column("dispatcher", sa.Text, primary_key=True),
+    sa.Column("usage", sa.LargeBinary, nullable=False),
+    sa.Column("reported_at_ms", sa.BigInteger, nullable=False),
+    sa.Column("live_until_ms", sa.BigInteger, nullable=False),
+    sa.Column("expires_at_ms", sa.BigInteger, nullable=False),
+)

@@ -2,15 +2,20 @@
 
 import asyncio
 import random
+import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Final
+from functools import lru_cache
+from typing import TYPE_CHECKING, Final, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from agent_reach import descriptors
+from agent_reach.rates import Rate, parse_concurrency, parse_rate
 from agent_reach.schemas import Schema
+from agent_reach.v1.capability_pb2 import Capability
 from agent_reach.v1.catalog_pb2 import Entry, Registration, Revision
+from agent_reach.workflows.verification import Verification
 from agent_reach_common.access import Rules
 from agent_reach_common.snapshot import Snapshot, split_key
 from agent_reach_dispatcher.backends import Backends
@@ -18,19 +23,42 @@ from agent_reach_dispatcher.backends.base import Backend
 from agent_reach_dispatcher.call import Handler
 from agent_reach_dispatcher.metrics import Labels
 
+if TYPE_CHECKING:
+    from agent_reach_dispatcher.health import Guards
+
+T = TypeVar("T")
+
 _COMPILED_BETWEEN_CALLS: Final = 50
+
+
+def _same(value: T) -> T:
+    return value
+
+
+# Thousands of capabilities have the same rules, and need only one copy of them.
+_shared: Final[Callable[[T], T]] = lru_cache(maxsize=1024)(_same)
+
+
+class Current(NamedTuple):
+    """What holds for every revision of a capability: the word of the one that serves most calls."""
+
+    rules: Rules
+    rate: Rate | None
+    concurrency: int
+    disabled: bool
 
 
 @dataclass(slots=True)
 class Target:
     """One revision of one capability."""
 
+    descriptor: Capability
     name: str
     version: str
     revision: str
     labels: Labels
     rules: Rules
-    current_rules: Rules  # those of the revision that serves most calls
+    current: Current
     read_only: bool
     idempotent: bool
     is_workflow: bool
@@ -38,22 +66,28 @@ class Target:
     cost: float
     input_schema: Schema | None
     output_schema: Schema | None
+    key_fields: tuple[str, ...]
+    fallbacks: tuple[str, ...]
+    verification: Verification | None
     backend: Backend
     chain: Handler = field(init=False)
+    guards: "Guards | None" = None  # from its first call on
 
 
 class Choices:
     """The revisions of one capability, and which of them a call gets."""
 
-    __slots__ = ("_registration", "_shares", "_stand_ins", "_targets")
+    __slots__ = ("_registration", "_shares", "_stand_ins", "_targets", "has_writes")
 
-    def __init__(self, registration: Registration, targets: dict[str, Target]) -> None:
+    def __init__(self, registration: Registration, targets: Sequence[Target]) -> None:
+        self.has_writes = not all(target.read_only for target in targets)
         self._registration = registration
         self._targets = targets
+        by_id = {target.revision: target for target in targets}
         shares = [share for share in registration.rollout if share.percent]
-        self._shares = tuple((targets[share.revision], share.percent) for share in shares)
+        self._shares = tuple((by_id[share.revision], share.percent) for share in shares)
         stand_ins = [share.revision for share in shares] + list(reversed(registration.standby))
-        self._stand_ins = tuple(targets[revision] for revision in stand_ins)
+        self._stand_ins = tuple(by_id[revision] for revision in stand_ins)
 
     def choose(self, session_id: str) -> Target:
         chosen = self._shares[0][0] if len(self._shares) == 1 else self._draw(session_id)
@@ -63,10 +97,10 @@ class Choices:
 
     def pinned(self, version: str) -> Target | None:
         revision = descriptors.find_revision(self._registration, version)
-        return self._targets[revision.id] if revision else None
+        return next((t for t in self._targets if revision and t.revision == revision.id), None)
 
-    def all(self) -> list[Target]:
-        return list(self._targets.values())
+    def all(self) -> Sequence[Target]:
+        return self._targets
 
     def _draw(self, session_id: str) -> Target:
         # Shares are in order of age, so a session that has the new revision keeps it as that grows.
@@ -103,28 +137,44 @@ class Targets:
             self.by_name.pop(name, None)
         self.by_name |= compiled
 
-    def _compile(self, registration: Registration) -> Choices:
-        current_rules = Rules.of(descriptors.primary(registration).capability)
-        targets = {each.id: self._target(each, current_rules) for each in registration.revisions}
-        return Choices(registration, targets)
+    def find(self, name: str, revision: str) -> Target | None:
+        """That revision, or the capability's present one if it is gone."""
+        choices = self.by_name.get(name)
+        return (choices.pinned(revision) or choices.choose("")) if choices else None
 
-    def _target(self, revision: Revision, current_rules: Rules) -> Target:
+    def _compile(self, registration: Registration) -> Choices:
+        primary = descriptors.primary(registration).capability
+        # A workflow's call only waits: its steps are limited where they are sent.
+        is_open = descriptors.backend_type(primary) == "workflow" and not primary.concurrency
+        concurrency = sys.maxsize if is_open else parse_concurrency(primary.concurrency) or 1
+        rules, rate = _shared(Rules.of(primary)), parse_rate(primary.rate_limit)
+        current = _shared(Current(rules, rate, concurrency, registration.disabled))
+        return Choices(
+            registration, [self._target(each, current) for each in registration.revisions]
+        )
+
+    def _target(self, revision: Revision, current: Current) -> Target:
         capability = revision.capability
-        name, version, rules = capability.name, capability.version, Rules.of(capability)
+        name, version = sys.intern(capability.name), capability.version
+        is_workflow = descriptors.backend_type(capability) == "workflow"
         target = Target(
+            descriptor=capability,
             name=name,
             version=version,
             revision=revision.id,
             labels=(name, version, capability.layer),
-            rules=current_rules if rules == current_rules else rules,
-            current_rules=current_rules,
+            rules=_shared(Rules.of(capability)),
+            current=current,
             read_only=descriptors.is_read(capability),
-            idempotent=capability.idempotent,
-            is_workflow=descriptors.backend_type(capability) == "workflow",
+            idempotent=capability.idempotent or is_workflow,  # one envelope id is one run
+            is_workflow=is_workflow,
             timeout_s=descriptors.timeout_ms(capability) / 1000,
             cost=capability.cost,
             input_schema=self._schema(capability.input_schema_json),
             output_schema=self._schema(capability.output_schema_json),
+            key_fields=tuple(capability.idempotency_key),
+            fallbacks=tuple(capability.fallbacks),
+            verification=Verification(capability.verify) if capability.HasField("verify") else None,
             backend=self._backends.create(revision),
         )
         target.chain = self._chain_for(target)

@@ -2,7 +2,10 @@
 
 import asyncio
 import hashlib
+import math
+import random
 from collections.abc import Mapping
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Final
 
 from agent_reach import descriptors, jsontext
@@ -11,12 +14,12 @@ from agent_reach.errors import ReachError
 from agent_reach.ids import RUN_PREFIX_LENGTH
 from agent_reach.transport.balancing import DispatcherPool
 from agent_reach.transport.calling import LostError, NotSentError
-from agent_reach.transport.outcomes import failure
+from agent_reach.transport.outcomes import CODES, failure
 from agent_reach.transport.peers import Peers
 from agent_reach.v1 import catalog_pb2, router_pb2
 from agent_reach.v1.capability_pb2 import Capability
-from agent_reach.v1.envelope_pb2 import Envelope
-from agent_reach.v1.result_pb2 import Result
+from agent_reach.v1.envelope_pb2 import SENDING_AGAIN, SENDING_FIRST, Envelope
+from agent_reach.v1.result_pb2 import EFFECT_UNKNOWN, Result
 from agent_reach.v1.router_pb2_grpc import RouterServiceStub
 from agent_reach.workflows.graph import Vertex
 from agent_reach_common.snapshot import Snapshot
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
 
 _RETRY_INTERVAL_S: Final = 0.5
 _ROUTING_TIMEOUT_S: Final = 120
+_WAITS_FOR_A_LIMIT_S: Final = 300
+_LIMITED: Final = (Code.BACKPRESSURE, Code.RATE_LIMITED)
+_UNDECIDED: Final = (Code.IN_PROGRESS, Code.UNAVAILABLE)  # in flight, or the ledger is down
 
 
 class NodeCalls:
@@ -62,22 +68,33 @@ class NodeCalls:
         envelope.reads_only = bool(node.intent) or any(
             map(descriptors.is_read, (called, claim.definition))
         )
-        return _cut_off() if again and not envelope.reads_only else await self._send(envelope)
+        envelope.sending = SENDING_AGAIN if again else SENDING_FIRST
+        result = await self._send(envelope)
+        # The schema has changed since the first sending, and with it the payload.
+        return _cut_off() if again and CODES[result.code] is Code.CONFLICT else result
 
     async def close(self) -> None:
         await self._dispatchers.close()
         await self._routers.close()
 
     async def _send(self, envelope: Envelope) -> Result:
+        """Sending it again is always safe: the dispatcher's ledger knows it by its id."""
+        give_up_at = monotonic() + _WAITS_FOR_A_LIMIT_S
         while True:
+            wait_s = 0.0
             try:
-                return await self._dispatchers.call(envelope, None)
+                result = await self._dispatchers.call(envelope, math.inf)
             except NotSentError:
                 pass
             except LostError:
-                if not envelope.reads_only:
-                    return _cut_off()
-            await asyncio.sleep(_RETRY_INTERVAL_S)
+                envelope.sending = SENDING_AGAIN
+            else:
+                code, wait_s = CODES[result.code], result.retry_after_ms / 1000
+                is_undecided = code in _UNDECIDED and result.effect == EFFECT_UNKNOWN
+                is_held_up = code in _LIMITED and monotonic() + wait_s < give_up_at
+                if not (result.retryable and (is_undecided or is_held_up)):
+                    return result
+            await asyncio.sleep(wait_s + random.uniform(0, _RETRY_INTERVAL_S))
 
     async def _route(self, claim: Claim, intent: str) -> str:
         request = router_pb2.RouteRequest(text=intent, source_agent=claim.definition.owner)

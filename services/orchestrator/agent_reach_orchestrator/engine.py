@@ -20,6 +20,7 @@ from agent_reach_orchestrator.progress import Ending, Progress
 from agent_reach_orchestrator.store import LEASE_MS, Claim, RunStore
 
 _MOST_RUNS: Final = 1000  # at once in one process; more wait in the queue
+_MOST_STEPS: Final = 64  # at once in one run
 _CLAIMED_AT_ONCE: Final = 100
 _RETRY_INTERVAL_S: Final = 0.5
 
@@ -76,12 +77,13 @@ class Engine:
         context = jsontext.decode(claim.envelope.payload, exact=True)
         progress = Progress(graph, context, claim.steps)
         results: asyncio.Queue[tuple[str, Result]] = asyncio.Queue()
-        steps = Tasks()
+        steps, places = Tasks(), asyncio.Semaphore(_MOST_STEPS)
 
         async def call(vertex: Vertex) -> None:
             again = vertex.node.id in claim.steps
             try:
-                result = await self._calls.call(claim, vertex, progress.values, again=again)
+                async with places:
+                    result = await self._calls.call(claim, vertex, progress.values, again=again)
             except Exception:
                 log.exception("Run %s met a fault", claim.envelope.envelope_id)
                 result = failure(Code.SERVER_ERROR, "It met an internal fault.", Effect.UNKNOWN)

@@ -1,9 +1,9 @@
 """Documents on their way into the catalog: who may store what, and what must be there for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from agent_reach.codes import Code
-from agent_reach.descriptors import backend_type, http_method, is_read, kind_and_name, primary
+from agent_reach.descriptors import backend_type, http_method, kind_and_name, primary
 from agent_reach.errors import Problem, ReachError
 from agent_reach.manifests.checks import check
 from agent_reach.manifests.unsupported import unsupported
@@ -12,9 +12,10 @@ from agent_reach.v1.capability_pb2 import Capability
 from agent_reach.v1.catalog_pb2 import Offer, Registration, Revision
 from agent_reach.v1.document_pb2 import Document
 from agent_reach.v1.registry_pb2 import ApplyRequest, Change, ChangeResponse
-from agent_reach_common.access import ADMIN, may_use
+from agent_reach_common.access import ADMIN
 from agent_reach_registry import revisions
 from agent_reach_registry.draft import Draft
+from agent_reach_registry.needs import missing_parts
 
 
 def check_documents(documents: Sequence[Document]) -> None:
@@ -53,7 +54,7 @@ def apply(draft: Draft, request: ApplyRequest) -> ChangeResponse:
         (index, problem)
         for index, document in enumerate(request.documents)
         if document.HasField("capability")
-        for problem in _missing_parts(draft, document.capability)
+        for problem in missing_parts(draft, document.capability)
     ]
     _refuse(request.documents, faults)
     return response
@@ -73,6 +74,9 @@ def register_offers(draft: Draft, agent: str, capabilities: Sequence[Capability]
                 message = f"An agent cannot serve {name}: its backend is {backend_type(each)}."
                 raise ReachError(Code.CONFLICT, message)
         owner = current.owner if current else capability.owner or agent
+        is_applied = any(revision.applied for revision in registration.revisions)
+        if capability.HasField("verify") and owner != agent and not is_applied:
+            draft.caller.require_admin(f"give {name} a verify, which runs with {owner}'s rights")
         revision_id = revisions.offer(registration, _revision(draft, capability, owner))
         draft.put("capability", name, registration)
         offers.append(Offer(capability=name, revision=revision_id, version=capability.version))
@@ -146,37 +150,6 @@ def _not_its_name(draft: Draft, name: str) -> ReachError:
         Code.DENIED,
         f"{draft.caller.name} may not register {name}. An admin can add the name to its `owns`.",
     )
-
-
-def _missing_parts(draft: Draft, capability: Capability) -> Iterator[Problem]:
-    if name := capability.backend.http.connection:
-        path = "capability.backend.http.connection"
-        owner = (
-            capability.owner or primary(draft.get("capability", capability.name)).capability.owner
-        )
-        connection = draft.get("connection", name)
-        if connection is None:
-            yield Problem(path, f"there is no connection named {name!r}")
-        elif not may_use(connection, owner):
-            yield Problem(path, f"its owner, {owner}, is not among the users of connection {name}")
-        elif connection.url.value and not connection.url.value.startswith("http"):
-            yield Problem(path, f"connection {name} is not an HTTP connection")
-    for index, node in enumerate(capability.backend.workflow.nodes):
-        if node.capability and (fault := _node_fault(draft, capability, node.capability)):
-            path = f"capability.backend.workflow.nodes[{index}].capability"
-            yield Problem(path, f"node {node.id} calls {node.capability!r}, {fault}")
-
-
-def _node_fault(draft: Draft, workflow: Capability, name: str) -> str:
-    registration = draft.get("capability", name)
-    if registration is None:
-        return "which is not in the catalog"
-    called = primary(registration).capability
-    if backend_type(called) == "workflow":
-        return "and a workflow inside a workflow is not supported by this version"
-    if is_read(workflow) and not is_read(called):
-        return "which is a write, so the workflow cannot be read_only"
-    return ""
 
 
 def _refuse(documents: Sequence[Document], faults: Sequence[tuple[int, Problem]]) -> None:

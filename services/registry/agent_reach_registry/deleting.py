@@ -23,10 +23,13 @@ def delete(draft: Draft, names: Sequence[DocumentName]) -> ChangeResponse:
             raise not_found(kind, name)
         if table == "capability":
             require_owner(draft, existing)
+            if existing.disabled:  # or its owner could apply it afresh, switched on
+                draft.caller.require_admin(f"delete {name} while it is disabled")
             if kind == "workflow" and backend_type(primary(existing).capability) != "workflow":
                 raise not_found(kind, name)
         elif table == "agent":
             _delete_keys(draft, name)
+            draft.put("disabled_agent", name, None)
         draft.put(table, name, None)
         response.changes.add(kind=kind, name=name, action=ACTION_DELETED)
     _refuse_if_needed(draft)
@@ -46,7 +49,9 @@ def _refuse_if_needed(draft: Draft) -> None:
         serving = {share.revision for share in registration.rollout}
         for revision in registration.revisions:
             backend = revision.capability.backend
-            needs = [f"capability/{node.capability}" for node in backend.workflow.nodes]
+            called = [node.capability for node in backend.workflow.nodes]
+            called += [*revision.capability.fallbacks, revision.capability.verify.capability]
+            needs = [f"capability/{name}" for name in called]
             for key in (*needs, f"connection/{backend.http.connection}"):
                 if revision.id in serving and key in draft.entries:
                     message = f"{registration.name} uses the {key.replace('/', ' ')}."

@@ -33,7 +33,14 @@ def describe_instance(caller: Caller, request: RegisterInstanceRequest) -> Insta
     if request.lease_s > _MAX_LEASE_S:
         raise ReachError(Code.BAD_REQUEST, f"lease_s is at most {_MAX_LEASE_S}.")
     lease_s = request.lease_s or _DEFAULT_LEASE_S
-    return Instance(id=f"{agent}/{name}", kind=kind, agent=agent, address=address, lease_s=lease_s)
+    return Instance(
+        id=f"{agent}/{name}",
+        kind=kind,
+        agent=agent,
+        address=address,
+        lease_s=lease_s,
+        private_ledger=request.private_ledger,
+    )
 
 
 class Instances:

@@ -50,7 +50,11 @@ def list_documents(
 
     names = snapshot.tables[kind].keys()
     documents, token = _page(names & {request.name} if request.name else names, visible, request)
-    return registry_pb2.ListDocumentsResponse(documents=documents, next_page_token=token)
+    listed = (getattr(document, kind).name for document in documents)
+    disabled = [name for name in listed if _is_disabled(snapshot, kind, name)]
+    return registry_pb2.ListDocumentsResponse(
+        documents=documents, next_page_token=token, disabled=disabled
+    )
 
 
 def list_instances(
@@ -62,6 +66,12 @@ def list_instances(
 
     instances, token = _page(snapshot.instances, visible, request)
     return registry_pb2.ListInstancesResponse(instances=instances, next_page_token=token)
+
+
+def _is_disabled(snapshot: Snapshot, kind: str, name: str) -> bool:
+    if kind == "capability":
+        return snapshot.capabilities[name].disabled
+    return kind == "agent" and name in snapshot.disabled_agents
 
 
 def _page(

@@ -15,10 +15,10 @@ from agent_reach.v1 import registry_pb2 as pb
 from agent_reach.v1.catalog_pb2 import Entry, Registration
 from agent_reach.v1.document_pb2 import Document
 from agent_reach.v1.registry_pb2_grpc import RegistryServiceServicer
-from agent_reach_common.access import Access, Caller, token_digest, unauthenticated
+from agent_reach_common.access import Access, Caller, token_digest
 from agent_reach_common.clock import now_ms
 from agent_reach_common.rpc import authenticated
-from agent_reach_registry import applying, deleting, keys, listing, receipts, revisions
+from agent_reach_registry import applying, deleting, keys, listing, receipts, revisions, switching
 from agent_reach_registry.draft import Draft, not_found
 from agent_reach_registry.instances import Instances, describe_instance
 from agent_reach_registry.mirror import Mirror
@@ -39,10 +39,7 @@ class RegistryServicer(RegistryServiceServicer):
         digest = token_digest(token)
         if token and self._access.identify(digest) is None:
             await self._refresh()  # the key may just have been made through another replica
-        caller = self._access.identify(digest)
-        if caller is None:
-            raise unauthenticated()
-        return caller
+        return self._access.require(digest)
 
     async def edit(
         self, caller: Caller, edit: Callable[[Draft], T], replaces: Sequence[str] = ()
@@ -84,6 +81,14 @@ class RegistryServicer(RegistryServiceServicer):
     async def Rollback(self, request: pb.RollbackRequest, caller: Caller) -> pb.RolloutResponse:
         edit = _rollout_edit(request.name, revisions.roll_back)
         return await self._mutate(caller, request, pb.RolloutResponse, edit)
+
+    @authenticated
+    async def SetDisabled(
+        self, request: pb.SetDisabledRequest, caller: Caller
+    ) -> pb.ChangeResponse:
+        return await self._mutate(
+            caller, request, pb.ChangeResponse, lambda draft: switching.set_disabled(draft, request)
+        )
 
     @authenticated
     async def CreateKey(self, request: pb.CreateKeyRequest, caller: Caller) -> pb.CreateKeyResponse:

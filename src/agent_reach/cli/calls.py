@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--intent", help="A request in plain words, in place of NAME.")
 @click.option("--allow-writes", is_flag=True, help="Let --intent run a write.")
 @click.option("--timeout", "timeout_s", type=float, metavar="SECONDS", help="How long to wait.")
-@click.option("--envelope-id", help="Names this call.")
+@click.option("--envelope-id", help="The same id again gets a write's first result.")
 @click.option("--session-id", help="Keeps calls on one side of a rollout.")
 @click.option("--agent", "agent_id", help="Only this agent's instances may serve it.")
 @click.option("--version", help="Pins a version or a revision.")
@@ -28,6 +28,22 @@ if TYPE_CHECKING:
 async def call(session: "Session", data: str, as_json: bool, **arguments: Any) -> None:
     """Call a capability, and print its reply."""
     print_result(await session.reach(payload=read_data(data), **arguments), as_json)
+
+
+@click.command()
+@click.argument("envelope_id")
+@click.option(
+    "--wait",
+    "wait_s",
+    type=click.IntRange(0),
+    default=0,
+    metavar="SECONDS",
+    help="For one that is in flight, accepted or unknown.",
+)
+@with_mesh
+async def result(session: "Session", envelope_id: str, wait_s: int, as_json: bool) -> None:
+    """Print the result of one of your own earlier writes."""
+    print_result(await session.result(envelope_id, wait_s), as_json)
 
 
 @click.command()
@@ -67,4 +83,4 @@ def print_result(result: "Result", as_json: bool) -> None:
         raise SystemExit(1)
 
 
-COMMANDS: Final = (call, route)
+COMMANDS: Final = (call, result, route)

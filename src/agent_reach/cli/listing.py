@@ -31,9 +31,12 @@ async def get(session: "Session", words: Sequence[str], as_json: bool) -> None:
         await _list_instances(session, as_json)
         return
     request = ListDocumentsRequest(kind=kind, name=names[0] if names else "")
-    documents = await session.collect(
-        session.services.registry, "ListDocuments", request, "documents"
-    )
+    pages = [
+        each async for each in session.pages(session.services.registry, "ListDocuments", request)
+    ]
+    documents = [document for page in pages for document in page.documents]
+    if disabled := [name for page in pages for name in page.disabled]:
+        output.note(f"Disabled: {', '.join(disabled)}")
     if names and not documents:
         hint = did_you_mean(words[0], KINDS) if len(words) == 1 else ""
         raise ReachError(Code.NOT_FOUND, f"There is no {kind} named {names[0]!r}{hint}.")

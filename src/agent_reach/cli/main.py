@@ -9,10 +9,12 @@ from agent_reach.cli import (
     calls,
     catalog,
     identity,
+    inbox,
     linting,
     listing,
     runs,
     serving,
+    switches,
     traces,
     versions,
 )
@@ -31,7 +33,19 @@ def cli() -> None:
     """
 
 
-for module in (serving, catalog, linting, listing, versions, identity, calls, runs, traces):
+for module in (
+    serving,
+    catalog,
+    linting,
+    listing,
+    versions,
+    identity,
+    switches,
+    calls,
+    runs,
+    inbox,
+    traces,
+):
     for command in module.COMMANDS:
         cli.add_command(command)
 

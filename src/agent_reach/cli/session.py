@@ -1,7 +1,7 @@
 """A command's way to the mesh: the SDK's client, and the RPCs that only operators use."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
 
 from agent_reach.client import AsyncReachClient
@@ -34,15 +34,24 @@ class Session(AsyncReachClient):
     ) -> list[Any]:
         """The items of a list, from as many pages as it takes."""
         items: list[Any] = []
+        async for page in self.pages(peers, rpc, request, most):
+            items += getattr(page, field)
+            if most and len(items) >= most:
+                break
+        return items[:most]
+
+    async def pages(
+        self, peers: Peers[Any], rpc: str, request: Any, most: int | None = None
+    ) -> AsyncIterator[Any]:
         request.page_size = min(most or _PAGE_SIZE, _PAGE_SIZE)
         while True:
             page: Any = await self.services.ask(
                 peers, lambda s: getattr(s, rpc), request, _TIMEOUT_S
             )
-            items += getattr(page, field)
+            yield page
             request.page_token = page.next_page_token
-            if not page.next_page_token or (most and len(items) >= most):
-                return items[:most]
+            if not page.next_page_token:
+                return
 
     async def apply(
         self, sources: Sequence["Source"], *, dry_run: bool = False, percent: int | None = None

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("identifier", required=False, metavar="[ID]")
 @click.option("--session-id", help="Calls in this session.")
+@click.option(
+    "--key",
+    "business_key",
+    multiple=True,
+    help="Writes with this idempotency_key; once for each of its fields.",
+)
 @click.option("--capability", help="Calls to this capability.")
 @click.option(
     "--code",
@@ -36,13 +42,17 @@ async def trace(
     code: Code | None,
     limit: int,
     as_json: bool,
-    **filters: str | None,
+    **filters: Any,
 ) -> None:
     """Print the calls of a trace id or an envelope id as a tree, or search the latest calls."""
+    from agent_reach.transport.outcomes import WIRE_CODES
     from agent_reach.v1.dispatcher_pb2 import ListCallsRequest
+    from agent_reach.v1.result_pb2 import CODE_UNSPECIFIED
 
     async def find(most: int | None = None, **fields: Any) -> "list[TracedCall]":
-        request = ListCallsRequest(**filters, **fields, code=code and f"CODE_{code}")  # type: ignore[arg-type]
+        request = ListCallsRequest(
+            **filters, **fields, code=WIRE_CODES[code] if code else CODE_UNSPECIFIED
+        )
         return await session.collect(
             session.services.dispatchers, "ListCalls", request, "calls", most
         )
@@ -56,7 +66,7 @@ async def trace(
             calls += await find(trace_id=trace_id)
     if not calls:
         raise ReachError(Code.NOT_FOUND, f"No traced call has the id {identifier!r}.")
-    _print_calls(list(_as_tree(calls)), as_json)
+    _print_calls(list(_as_tree(calls)), as_json, show_states=True)
 
 
 def _as_tree(calls: "Sequence[TracedCall]") -> "Iterator[tuple[int, TracedCall]]":
@@ -73,11 +83,13 @@ def _as_tree(calls: "Sequence[TracedCall]") -> "Iterator[tuple[int, TracedCall]]
         pending += [(depth + 1, child) for child in reversed(children.pop(call.envelope_id, []))]
 
 
-def _print_calls(calls: "Sequence[tuple[int, TracedCall]]", as_json: bool) -> None:
+def _print_calls(
+    calls: "Sequence[tuple[int, TracedCall]]", as_json: bool, *, show_states: bool = False
+) -> None:
     from agent_reach.transport.outcomes import CODES, EFFECTS
     from agent_reach.v1.trace_pb2 import CallState
 
-    rows = [
+    rows: list[dict[str, Any]] = [
         {field.name: getattr(call, field.name) for field in call.DESCRIPTOR.fields}
         | {
             "code": CODES[call.code],
@@ -94,13 +106,19 @@ def _print_calls(calls: "Sequence[tuple[int, TracedCall]]", as_json: bool) -> No
     if as_json:
         output.print_json(rows)
         return
-    header = ("CAPABILITY", "VERSION", "CALLER", "CODE", "EFFECT", "MS", "ENVELOPE")
+    header = ("CAPABILITY", "VERSION", "CALLER", "CODE", "EFFECT", "TRIES", "MS", "ENVELOPE")
     output.print_table(header, map(_table_row, rows))
+    if show_states:
+        click.echo()
+        for row in rows:
+            states = (f"{each['state']} {each['at_ms']:.1f}" for each in row["states"])
+            click.echo(output.harmless(f"{row['capability']} (ms): {', '.join(states)}"))
 
 
 def _table_row(row: dict[str, Any]) -> tuple[object, ...]:
     name = "└─" * row["depth"] + row["capability"]
-    outcome = (row["code"], row["effect"], f"{row['duration_ms']:.1f}")
+    name += f"<-{row['fallback_for']}" if row["fallback_for"] else ""
+    outcome = (row["code"], row["effect"], row["attempts"], f"{row['duration_ms']:.1f}")
     return (name, row["version"], row["source_agent"], *outcome, row["envelope_id"])
 
 

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Final
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -77,16 +79,23 @@ class _Builder:
                 if field.message_type:
                     self.fill(target.add(), item, f"{path}[{index}]", f"an entry of {name}")
                 elif item.value != "" or not item.plain:
-                    target.append(item.text(f"an entry of {name}"))
+                    with _faults_at(item, name):
+                        target.append(_scalar(field, item, f"an entry of {name}"))
         elif field.message_type:
             self.fill(target, node, path, name)
         else:
-            try:
+            with _faults_at(node, name):
                 setattr(message, field.name, _scalar(field, node, name))
-            except jsontext.JsonError as error:
-                raise LineError(node.line, f"{name} {error}") from None
-            except ValueError:
-                raise LineError(node.line, f"{name} is out of range") from None
+
+
+@contextmanager
+def _faults_at(node: Node, name: str) -> Iterator[None]:
+    try:
+        yield
+    except jsontext.JsonError as error:
+        raise LineError(node.line, f"{name} {error}") from None
+    except ValueError:
+        raise LineError(node.line, f"{name} is out of range") from None
 
 
 def _scalar(field: Any, node: Node, name: str) -> Any:

@@ -10,6 +10,7 @@ from agent_reach.descriptors import backend_type, http_method
 from agent_reach.errors import Problem
 from agent_reach.limits import MAX_DOCUMENT_BYTES, MAX_NAME_LENGTH, MAX_TIMEOUT_MS
 from agent_reach.manifests.reader import TOO_LARGE
+from agent_reach.manifests.resilience import check_rate_limit, check_resilience
 from agent_reach.manifests.shapes import JSON_SUFFIX, SCHEMA_FIELDS
 from agent_reach.schemas import Schema, SchemaError
 from agent_reach.url_template import UrlError, UrlTemplate, check_origin
@@ -36,6 +37,7 @@ def check(document: Document) -> list[Problem]:
         problems += _connection(document.connection)
     elif kind == "agent":
         problems += check_names("roles", document.agent.roles)
+        problems += check_rate_limit(document.agent.rate_limit)
         problems += check_names("owns", [each.replace("*", "_") for each in document.agent.owns])
     return [Problem(f"{kind}.{path}", message) for path, message in problems]
 
@@ -65,6 +67,7 @@ def _capability(capability: Capability) -> Iterator[Problem]:
         yield Problem("timeout_ms", f"timeout_ms must be from 1 to {MAX_TIMEOUT_MS:,}")
     if not 0 <= capability.cost < math.inf:
         yield Problem("cost", "cost must be a number, 0 or more")
+    yield from check_resilience(capability)
     if backend_type(capability) == "http":
         yield from _under("backend.http", _http(capability.backend.http))
     elif backend_type(capability) == "workflow":

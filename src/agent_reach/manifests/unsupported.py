@@ -9,23 +9,10 @@ from agent_reach.manifests import shapes
 # The fields of each message that nothing acts on.
 _UNSUPPORTED: Final = {
     "Document": {"policy", "subscription"},
-    "Capability": {
-        "approval",
-        "bind",
-        "circuit_breaker",
-        "compensate",
-        "concurrency",
-        "fallbacks",
-        "idempotency_key",
-        "max_tokens",
-        "rate_limit",
-        "retry",
-        "sensitive",
-        "verify",
-    },
+    "Capability": {"approval", "bind", "compensate", "max_tokens", "sensitive"},
     "Backend": {"command", "grpc", "kafka", "mcp", "python", "sql"},
     "Node": {"compensate", "writes_json"},
-    "Agent": {"asserts", "budget", "rate_limit"},
+    "Agent": {"asserts", "budget"},
     "Auth": {"api_key", "basic", "mtls", "oauth2"},
 }
 _SUBJECTS: Final = {"Document": "the kind", "Backend": "the backend type", "Auth": "the auth type"}

@@ -16,7 +16,7 @@ from agent_reach.v1.result_pb2 import Result, ResultBatch
 Handler = Callable[[Envelope], Awaitable[Result]]
 
 # Past either, the stream is not read, so a caller that never reads cannot fill the memory.
-_MAX_IN_FLIGHT: Final = 4096
+_MAX_IN_FLIGHT: Final = 8192
 _MAX_UNSENT_BYTES: Final = 32 * MIB
 
 log = logging.getLogger(__name__)

@@ -2,13 +2,16 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from time import monotonic
 from typing import Final
 
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
+from agent_reach.tasks import timeout_at
 from agent_reach.transport.calling import CallStream, NotSentError
 from agent_reach.transport.channels import bearer
+from agent_reach.transport.ejection import Ejection
 from agent_reach.v1.envelope_pb2 import Envelope
 from agent_reach.v1.result_pb2 import Result
 
@@ -16,6 +19,7 @@ DISPATCHER_STREAM: Final = "/agent_reach.v1.DispatcherService/CallStream"
 PROVIDER_STREAM: Final = "/agent_reach.v1.ProviderService/CallStream"
 
 _RECONNECT_INTERVAL_S: Final = 1
+_LAST_RESORT: Final = 2**30  # an ejected server is taken only when there is no other
 
 
 class Link:
@@ -26,6 +30,7 @@ class Link:
         self.stream: CallStream | None = None
         self.watchers: set[asyncio.Event] = set()
         self.tried_at = -math.inf
+        self.ejection = Ejection()
         self._method = method
         self._metadata = bearer(token)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -33,7 +38,7 @@ class Link:
     def connect(self) -> CallStream:
         """The stream that is open or opening, or else a new one."""
         if self.stream is None or self.stream.failure:
-            self.tried_at = asyncio.get_running_loop().time()
+            self.tried_at = monotonic()
             self.stream = CallStream(self.address, self._method, self._metadata, self._changed)
             self._tasks.add(self.stream.task)
             self.stream.task.add_done_callback(self._tasks.discard)
@@ -63,49 +68,60 @@ class Pool:
         self.links = links
         self._turn = 0
 
-    async def call(self, envelope: Envelope, deadline: float | None, grace_s: float = 0) -> Result:
+    async def call(
+        self,
+        envelope: Envelope,
+        deadline: float,
+        patience_s: float = 0,
+        on_pick: Callable[[Link], None] | None = None,
+    ) -> Result:
         """Send the call at most once. Raises NotSentError or LostError.
 
-        The server is told of `deadline`, and has `grace_s` more to say what became of the call.
+        The server is told of `deadline`, which is on the monotonic clock and may be infinite. Its
+        answer is awaited for `patience_s` more.
         """
-        loop = asyncio.get_running_loop()
         spare_tries = len(self.links)
         while True:
-            stream = self._pick(loop) or await self._first_to_open(deadline)
-            if deadline:
-                envelope.timeout_ms = max(1, int((deadline - loop.time()) * 1000))
+            link, stream = self._pick() or await self._first_to_open(deadline)
+            if on_pick:
+                on_pick(link)
+            if deadline < math.inf:
+                envelope.timeout_ms = max(1, int((deadline - monotonic()) * 1000))
             try:
-                return await stream.call(envelope, deadline and deadline + grace_s)
+                return await stream.call(envelope, deadline + patience_s)
             except NotSentError as error:
                 if error.code is Code.TIMEOUT or not spare_tries:
                     raise
                 spare_tries -= 1
 
-    def _pick(self, loop: asyncio.AbstractEventLoop) -> CallStream | None:
-        best = None
-        links = self.links
+    def _pick(self) -> tuple[Link, CallStream] | None:
+        best, least_load = None, math.inf
+        links, now = self.links, monotonic()
         self._turn = turn = self._turn + 1
         for step in range(len(links)):
             link = links[(turn + step) % len(links)]
             stream = link.stream
             if stream is None or not stream.accepting:
                 # In the background: no call waits on a dead server while a live one is there.
-                if loop.time() - link.tried_at > _RECONNECT_INTERVAL_S:
+                if now - link.tried_at > _RECONNECT_INTERVAL_S:
                     link.connect()
-            elif best is None or len(stream.pending) < len(best.pending):
-                best = stream
+                continue
+            load = len(stream.pending) + (_LAST_RESORT if link.ejection.until > now else 0)
+            if load < least_load:
+                best, least_load = (link, stream), load
         return best
 
-    async def _first_to_open(self, deadline: float | None) -> CallStream:
+    async def _first_to_open(self, deadline: float) -> tuple[Link, CallStream]:
         links, changed = self.links, asyncio.Event()
         streams = [link.connect() for link in links]
         for link in links:
             link.watchers.add(changed)
         try:
-            async with asyncio.timeout_at(deadline):
+            async with timeout_at(deadline):
                 while not all(stream.failure for stream in streams):
-                    if opened := next((each for each in streams if each.accepting), None):
-                        return opened
+                    for link, stream in zip(links, streams, strict=True):
+                        if stream.accepting:
+                            return link, stream
                     await changed.wait()
                     changed.clear()
         except TimeoutError:

@@ -6,6 +6,7 @@ from typing import Final
 
 import grpc
 
+from agent_reach.alarms import Alarms
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 from agent_reach.transport.channels import Metadata, open_channel
@@ -40,25 +41,24 @@ class CallStream:
         self._unsent: set[int] = set()
         self._cancelled: list[int] = []
         self._outbox: Outbox[tuple[int, Envelope]] = Outbox()
+        self._alarms = Alarms(self._time_out)
         self._sequence = 0
         self._on_change = on_change
         self._loop = asyncio.get_running_loop()
         self.task = self._loop.create_task(self._run(method, metadata))
 
-    async def call(self, envelope: Envelope, give_up_at: float | None) -> Result:
-        """Send a call on a stream that is `accepting`. `give_up_at` is on the loop's clock."""
-        self._sequence = sequence = self._sequence + 1
-        envelope.sequence = sequence
+    async def call(self, envelope: Envelope, give_up_at: float) -> Result:
+        """Send a call on a stream that is `accepting`. `give_up_at` is on the monotonic clock."""
+        envelope.sequence = self._sequence = sequence = self._sequence + 1
         reply: asyncio.Future[Result] = self._loop.create_future()
         self.pending[sequence] = reply
         self._unsent.add(sequence)
         self._outbox.put((sequence, envelope), envelope.ByteSize())
-        timer = give_up_at and self._loop.call_at(give_up_at, self._time_out, sequence)
+        self._alarms.set(sequence, give_up_at)
         try:
             return await reply
         finally:
-            if timer:
-                timer.cancel()
+            self._alarms.clear(sequence)
             if self.pending.pop(sequence, None) is not None:
                 self._withdraw(sequence)
 

@@ -14,6 +14,7 @@ from agent_reach.codes import Code
 from agent_reach.environment import Address, cache_dir
 from agent_reach.errors import ReachError
 from agent_reach.files import write_private
+from agent_reach.tasks import timeout_at
 from agent_reach.transport.balancing import DispatcherPool
 from agent_reach.transport.calling import NotSentError
 from agent_reach.transport.lease import registry_at
@@ -65,7 +66,7 @@ class Directory:
         self._stale_at = 0.0
         self._use(self._given)
 
-    async def call(self, envelope: Envelope, deadline: float | None) -> Result:
+    async def call(self, envelope: Envelope, deadline: float) -> Result:
         """Send a call to one dispatcher, at most once. Raises NotSentError or LostError."""
         if time.monotonic() > self._stale_at:
             self._refresh()
@@ -75,7 +76,7 @@ class Directory:
             if error.code is not Code.UNAVAILABLE:
                 raise
         try:
-            async with asyncio.timeout_at(deadline):
+            async with timeout_at(deadline):
                 problem = await asyncio.shield(self._refresh())
         except TimeoutError:
             problem = ReachError(Code.TIMEOUT, "The registry did not answer in time.")

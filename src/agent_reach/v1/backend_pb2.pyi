@@ -103,6 +103,7 @@ class HttpBackend(_message.Message):
     URL_FIELD_NUMBER: _builtins.int
     CONNECTION_FIELD_NUMBER: _builtins.int
     AUTH_FIELD_NUMBER: _builtins.int
+    NOTHING_DONE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
     """The default is POST."""
     url: _builtins.str
@@ -114,6 +115,10 @@ class HttpBackend(_message.Message):
     def auth(self) -> _connection_pb2.Auth:
         """Credentials for a backend that has no connection."""
 
+    @_builtins.property
+    def nothing_done(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Statuses, besides 4xx, that this backend gives only when it has done nothing."""
+
     def __init__(
         self,
         *,
@@ -121,10 +126,11 @@ class HttpBackend(_message.Message):
         url: _builtins.str = ...,
         connection: _builtins.str = ...,
         auth: _connection_pb2.Auth | None = ...,
+        nothing_done: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["auth", b"auth"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["auth", b"auth", "connection", b"connection", "method", b"method", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["auth", b"auth", "connection", b"connection", "method", b"method", "nothing_done", b"nothing_done", "url", b"url"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

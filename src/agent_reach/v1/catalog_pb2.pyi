@@ -116,9 +116,12 @@ class Registration(_message.Message):
     EARLIER_FIELD_NUMBER: _builtins.int
     STANDBY_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
+    DISABLED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     held: _builtins.bool
     """A person chose the rollout, so an agent's registration does not move it."""
+    disabled: _builtins.bool
+    """An operator has switched it off."""
     @_builtins.property
     def revisions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Revision]:
         """Oldest first."""
@@ -146,10 +149,11 @@ class Registration(_message.Message):
         earlier: _abc.Iterable[_builtins.str] | None = ...,
         standby: _abc.Iterable[_builtins.str] | None = ...,
         held: _builtins.bool = ...,
+        disabled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier", b"earlier", "held", b"held", "name", b"name", "revisions", b"revisions", "rollout", b"rollout", "standby", b"standby"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disabled", b"disabled", "earlier", b"earlier", "held", b"held", "name", b"name", "revisions", b"revisions", "rollout", b"rollout", "standby", b"standby"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -194,6 +198,7 @@ class Instance(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     OFFERS_FIELD_NUMBER: _builtins.int
     LEASE_S_FIELD_NUMBER: _builtins.int
+    PRIVATE_LEDGER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """"AGENT/NAME". Set by the registry."""
     kind: Global___InstanceKind.ValueType
@@ -202,6 +207,8 @@ class Instance(_message.Message):
     """"host:port", or "https://host:port" for TLS."""
     lease_s: _builtins.int
     """It is gone this long after its last heartbeat."""
+    private_ledger: _builtins.str
+    """Set by a dispatcher whose ledger is a file of its own: a hash of where that file is."""
     @_builtins.property
     def offers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Offer]: ...
     def __init__(
@@ -213,10 +220,11 @@ class Instance(_message.Message):
         address: _builtins.str = ...,
         offers: _abc.Iterable[Global___Offer] | None = ...,
         lease_s: _builtins.int = ...,
+        private_ledger: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "id", b"id", "kind", b"kind", "lease_s", b"lease_s", "offers", b"offers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "id", b"id", "kind", b"kind", "lease_s", b"lease_s", "offers", b"offers", "private_ledger", b"private_ledger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,6 +270,7 @@ class Entry(_message.Message):
     API_KEY_FIELD_NUMBER: _builtins.int
     INSTANCE_FIELD_NUMBER: _builtins.int
     RECEIPT_FIELD_NUMBER: _builtins.int
+    DISABLED_AGENT_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """"KIND/NAME", where KIND is the name of the value's field."""
     @_builtins.property
@@ -276,6 +285,8 @@ class Entry(_message.Message):
     def instance(self) -> Global___Instance: ...
     @_builtins.property
     def receipt(self) -> Global___Receipt: ...
+    @_builtins.property
+    def disabled_agent(self) -> Global___DisabledAgent: ...
     def __init__(
         self,
         *,
@@ -286,16 +297,38 @@ class Entry(_message.Message):
         api_key: Global___ApiKey | None = ...,
         instance: Global___Instance | None = ...,
         receipt: Global___Receipt | None = ...,
+        disabled_agent: Global___DisabledAgent | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "instance", b"instance", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "instance", b"instance", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "instance", b"instance", "key", b"key", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "instance", b"instance", "key", b"key", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["capability", "agent", "connection", "api_key", "instance", "receipt"]  # noqa: Y015
+    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["capability", "agent", "connection", "api_key", "instance", "receipt", "disabled_agent"]  # noqa: Y015
     _WhichOneofArgType_value: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_value) -> _WhichOneofReturnType_value | None: ...
 
 Global___Entry: _TypeAlias = Entry  # noqa: Y015
+
+@_typing.final
+class DisabledAgent(_message.Message):
+    """An agent that an operator has switched off. Its keys are refused, and its instances get no calls."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DisabledAgent: _TypeAlias = DisabledAgent  # noqa: Y015
 
 @_typing.final
 class Receipt(_message.Message):

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from agent_reach.v1 import inbox_pb2 as _inbox_pb2
 from agent_reach.v1 import result_pb2 as _result_pb2
 from agent_reach.v1 import trace_pb2 as _trace_pb2
 from collections import abc as _abc
@@ -21,6 +22,116 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class GetResultRequest(_message.Message):
+    """Names a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENVELOPE_ID_FIELD_NUMBER: _builtins.int
+    WAIT_MS_FIELD_NUMBER: _builtins.int
+    envelope_id: _builtins.str
+    wait_ms: _builtins.int
+    """Waits this long, at most a minute, for a call that is in flight, accepted or unknown."""
+    def __init__(
+        self,
+        *,
+        envelope_id: _builtins.str = ...,
+        wait_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelope_id", b"envelope_id", "wait_ms", b"wait_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetResultRequest: _TypeAlias = GetResultRequest  # noqa: Y015
+
+@_typing.final
+class ListInboxRequest(_message.Message):
+    """Asks for one page of the inbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALL_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    all: _builtins.bool
+    """Closed items too."""
+    page_size: _builtins.int
+    """The default is 100 and the most is 1,000. A page of large payloads may hold fewer."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        all: _builtins.bool = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListInboxRequest: _TypeAlias = ListInboxRequest  # noqa: Y015
+
+@_typing.final
+class ListInboxResponse(_message.Message):
+    """One page of the inbox."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[_inbox_pb2.InboxItem]: ...
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[_inbox_pb2.InboxItem] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListInboxResponse: _TypeAlias = ListInboxResponse  # noqa: Y015
+
+@_typing.final
+class ResolveInboxItemRequest(_message.Message):
+    """A person's finding."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The item's id, or its call's envelope id."""
+    effect: _result_pb2.Effect.ValueType
+    """APPLIED or NONE."""
+    data: _builtins.bytes
+    """UTF-8 JSON that stands for the lost reply, if the write was applied."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        effect: _result_pb2.Effect.ValueType = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "effect", b"effect", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveInboxItemRequest: _TypeAlias = ResolveInboxItemRequest  # noqa: Y015
+
+@_typing.final
 class ListCallsRequest(_message.Message):
     """Every filter that is set must match."""
 
@@ -33,6 +144,7 @@ class ListCallsRequest(_message.Message):
     CODE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    BUSINESS_KEY_FIELD_NUMBER: _builtins.int
     trace_id: _builtins.str
     envelope_id: _builtins.str
     session_id: _builtins.str
@@ -41,6 +153,10 @@ class ListCallsRequest(_message.Message):
     page_size: _builtins.int
     """The default is 100 and the most is 1,000."""
     page_token: _builtins.str
+    @_builtins.property
+    def business_key(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The values of a write's `idempotency_key` fields, in their order."""
+
     def __init__(
         self,
         *,
@@ -51,10 +167,11 @@ class ListCallsRequest(_message.Message):
         code: _result_pb2.Code.ValueType = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        business_key: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capability", b"capability", "code", b"code", "envelope_id", b"envelope_id", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["business_key", b"business_key", "capability", b"capability", "code", b"code", "envelope_id", b"envelope_id", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ import warnings
 
 from agent_reach.v1 import dispatcher_pb2 as agent__reach_dot_v1_dot_dispatcher__pb2
 from agent_reach.v1 import envelope_pb2 as agent__reach_dot_v1_dot_envelope__pb2
+from agent_reach.v1 import inbox_pb2 as agent__reach_dot_v1_dot_inbox__pb2
 from agent_reach.v1 import result_pb2 as agent__reach_dot_v1_dot_result__pb2
 
 GRPC_GENERATED_VERSION = '1.73.1'
@@ -47,6 +48,21 @@ class DispatcherServiceStub(object):
                 request_serializer=agent__reach_dot_v1_dot_envelope__pb2.CallBatch.SerializeToString,
                 response_deserializer=agent__reach_dot_v1_dot_result__pb2.ResultBatch.FromString,
                 _registered_method=True)
+        self.GetResult = channel.unary_unary(
+                '/agent_reach.v1.DispatcherService/GetResult',
+                request_serializer=agent__reach_dot_v1_dot_dispatcher__pb2.GetResultRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_result__pb2.Result.FromString,
+                _registered_method=True)
+        self.ListInbox = channel.unary_unary(
+                '/agent_reach.v1.DispatcherService/ListInbox',
+                request_serializer=agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxResponse.FromString,
+                _registered_method=True)
+        self.ResolveInboxItem = channel.unary_unary(
+                '/agent_reach.v1.DispatcherService/ResolveInboxItem',
+                request_serializer=agent__reach_dot_v1_dot_dispatcher__pb2.ResolveInboxItemRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_inbox__pb2.InboxItem.FromString,
+                _registered_method=True)
         self.ListCalls = channel.unary_unary(
                 '/agent_reach.v1.DispatcherService/ListCalls',
                 request_serializer=agent__reach_dot_v1_dot_dispatcher__pb2.ListCallsRequest.SerializeToString,
@@ -72,6 +88,28 @@ class DispatcherServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetResult(self, request, context):
+        """The result of one of the caller's own writes, or NOT_FOUND as a result.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListInbox(self, request, context):
+        """What needs a person, oldest first. For admins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveInboxItem(self, request, context):
+        """Says whether a write with an unknown outcome happened. Saying the same again is harmless.
+        For admins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListCalls(self, request, context):
         """Finds traced calls, newest first. Admins see all, and others the calls that they made.
         """
@@ -91,6 +129,21 @@ def add_DispatcherServiceServicer_to_server(servicer, server):
                     servicer.CallStream,
                     request_deserializer=agent__reach_dot_v1_dot_envelope__pb2.CallBatch.FromString,
                     response_serializer=agent__reach_dot_v1_dot_result__pb2.ResultBatch.SerializeToString,
+            ),
+            'GetResult': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetResult,
+                    request_deserializer=agent__reach_dot_v1_dot_dispatcher__pb2.GetResultRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_result__pb2.Result.SerializeToString,
+            ),
+            'ListInbox': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListInbox,
+                    request_deserializer=agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxResponse.SerializeToString,
+            ),
+            'ResolveInboxItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveInboxItem,
+                    request_deserializer=agent__reach_dot_v1_dot_dispatcher__pb2.ResolveInboxItemRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_inbox__pb2.InboxItem.SerializeToString,
             ),
             'ListCalls': grpc.unary_unary_rpc_method_handler(
                     servicer.ListCalls,
@@ -153,6 +206,87 @@ class DispatcherService(object):
             '/agent_reach.v1.DispatcherService/CallStream',
             agent__reach_dot_v1_dot_envelope__pb2.CallBatch.SerializeToString,
             agent__reach_dot_v1_dot_result__pb2.ResultBatch.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetResult(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.DispatcherService/GetResult',
+            agent__reach_dot_v1_dot_dispatcher__pb2.GetResultRequest.SerializeToString,
+            agent__reach_dot_v1_dot_result__pb2.Result.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListInbox(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.DispatcherService/ListInbox',
+            agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxRequest.SerializeToString,
+            agent__reach_dot_v1_dot_dispatcher__pb2.ListInboxResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveInboxItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.DispatcherService/ResolveInboxItem',
+            agent__reach_dot_v1_dot_dispatcher__pb2.ResolveInboxItemRequest.SerializeToString,
+            agent__reach_dot_v1_dot_inbox__pb2.InboxItem.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from agent_reach.v1 import dispatcher_pb2 as _dispatcher_pb2
 from agent_reach.v1 import envelope_pb2 as _envelope_pb2
+from agent_reach.v1 import inbox_pb2 as _inbox_pb2
 from agent_reach.v1 import result_pb2 as _result_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -39,6 +40,14 @@ class DispatcherServiceStub:
     """One call. The RPC's deadline counts as the envelope's timeout."""
     CallStream: _grpc.StreamStreamMultiCallable[_envelope_pb2.CallBatch, _result_pb2.ResultBatch]
     """Many calls on one stream, which is several times faster. Each takes the same path as in Call."""
+    GetResult: _grpc.UnaryUnaryMultiCallable[_dispatcher_pb2.GetResultRequest, _result_pb2.Result]
+    """The result of one of the caller's own writes, or NOT_FOUND as a result."""
+    ListInbox: _grpc.UnaryUnaryMultiCallable[_dispatcher_pb2.ListInboxRequest, _dispatcher_pb2.ListInboxResponse]
+    """What needs a person, oldest first. For admins."""
+    ResolveInboxItem: _grpc.UnaryUnaryMultiCallable[_dispatcher_pb2.ResolveInboxItemRequest, _inbox_pb2.InboxItem]
+    """Says whether a write with an unknown outcome happened. Saying the same again is harmless.
+    For admins.
+    """
     ListCalls: _grpc.UnaryUnaryMultiCallable[_dispatcher_pb2.ListCallsRequest, _dispatcher_pb2.ListCallsResponse]
     """Finds traced calls, newest first. Admins see all, and others the calls that they made."""
 
@@ -51,6 +60,14 @@ class DispatcherServiceAsyncStub(DispatcherServiceStub):
     """One call. The RPC's deadline counts as the envelope's timeout."""
     CallStream: _aio.StreamStreamMultiCallable[_envelope_pb2.CallBatch, _result_pb2.ResultBatch]  # type: ignore[assignment]
     """Many calls on one stream, which is several times faster. Each takes the same path as in Call."""
+    GetResult: _aio.UnaryUnaryMultiCallable[_dispatcher_pb2.GetResultRequest, _result_pb2.Result]  # type: ignore[assignment]
+    """The result of one of the caller's own writes, or NOT_FOUND as a result."""
+    ListInbox: _aio.UnaryUnaryMultiCallable[_dispatcher_pb2.ListInboxRequest, _dispatcher_pb2.ListInboxResponse]  # type: ignore[assignment]
+    """What needs a person, oldest first. For admins."""
+    ResolveInboxItem: _aio.UnaryUnaryMultiCallable[_dispatcher_pb2.ResolveInboxItemRequest, _inbox_pb2.InboxItem]  # type: ignore[assignment]
+    """Says whether a write with an unknown outcome happened. Saying the same again is harmless.
+    For admins.
+    """
     ListCalls: _aio.UnaryUnaryMultiCallable[_dispatcher_pb2.ListCallsRequest, _dispatcher_pb2.ListCallsResponse]  # type: ignore[assignment]
     """Finds traced calls, newest first. Admins see all, and others the calls that they made."""
 
@@ -72,6 +89,32 @@ class DispatcherServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_result_pb2.ResultBatch], _abc.AsyncIterator[_result_pb2.ResultBatch]]:
         """Many calls on one stream, which is several times faster. Each takes the same path as in Call."""
+
+    @_abc_1.abstractmethod
+    def GetResult(
+        self,
+        request: _dispatcher_pb2.GetResultRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_result_pb2.Result, _abc.Awaitable[_result_pb2.Result]]:
+        """The result of one of the caller's own writes, or NOT_FOUND as a result."""
+
+    @_abc_1.abstractmethod
+    def ListInbox(
+        self,
+        request: _dispatcher_pb2.ListInboxRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_dispatcher_pb2.ListInboxResponse, _abc.Awaitable[_dispatcher_pb2.ListInboxResponse]]:
+        """What needs a person, oldest first. For admins."""
+
+    @_abc_1.abstractmethod
+    def ResolveInboxItem(
+        self,
+        request: _dispatcher_pb2.ResolveInboxItemRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inbox_pb2.InboxItem, _abc.Awaitable[_inbox_pb2.InboxItem]]:
+        """Says whether a write with an unknown outcome happened. Saying the same again is harmless.
+        For admins.
+        """
 
     @_abc_1.abstractmethod
     def ListCalls(

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -17,6 +18,30 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Sending:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SendingEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Sending.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SENDING_UNSPECIFIED: _Sending.ValueType  # 0
+    """It may have been sent before."""
+    SENDING_FIRST: _Sending.ValueType  # 1
+    """The id was made for this sending, so there is no earlier one to look for."""
+    SENDING_AGAIN: _Sending.ValueType  # 2
+    """It was sent to a dispatcher that was then lost, and which may still be holding it."""
+
+class Sending(_Sending, metaclass=_SendingEnumTypeWrapper):
+    """What the caller knows of earlier sendings of an envelope id."""
+
+SENDING_UNSPECIFIED: Sending.ValueType  # 0
+"""It may have been sent before."""
+SENDING_FIRST: Sending.ValueType  # 1
+"""The id was made for this sending, so there is no earlier one to look for."""
+SENDING_AGAIN: Sending.ValueType  # 2
+"""It was sent to a dispatcher that was then lost, and which may still be holding it."""
+Global___Sending: _TypeAlias = Sending  # noqa: Y015
 
 @_typing.final
 class Envelope(_message.Message):
@@ -48,10 +73,13 @@ class Envelope(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
     SEQUENCE_FIELD_NUMBER: _builtins.int
+    SENDING_FIELD_NUMBER: _builtins.int
     protocol_version: _builtins.int
     """0 and 1 both mean the first version."""
     envelope_id: _builtins.str
-    """Names this call among its caller's; up to 200 characters. The mesh makes one if it is empty."""
+    """Names this call among its caller's; up to 200 characters. A write that is sent again with the
+    same id gets its first result. The mesh makes one if it is empty.
+    """
     trace_id: _builtins.str
     """Shared by the calls made for one request; 32 hex digits, as in W3C trace context. The mesh
     makes one if it is empty.
@@ -100,6 +128,8 @@ class Envelope(_message.Message):
     """Set by the mesh for a provider of a write: the same for every attempt at one envelope."""
     sequence: _builtins.int
     """On a stream, a number that no other call in flight has. The result repeats it."""
+    sending: Global___Sending.ValueType
+    """What the caller knows of earlier sendings of this envelope id."""
     def __init__(
         self,
         *,
@@ -127,10 +157,11 @@ class Envelope(_message.Message):
         revision: _builtins.str = ...,
         idempotency_key: _builtins.str = ...,
         sequence: _builtins.int = ...,
+        sending: Global___Sending.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_writes", b"allow_writes", "callback", b"callback", "context_ref", b"context_ref", "detach", b"detach", "envelope_id", b"envelope_id", "expires_at_ms", b"expires_at_ms", "hop_count", b"hop_count", "idempotency_key", b"idempotency_key", "intent", b"intent", "on_behalf_of_json", b"on_behalf_of_json", "parent_id", b"parent_id", "payload", b"payload", "priority", b"priority", "protocol_version", b"protocol_version", "reads_only", b"reads_only", "revision", b"revision", "sequence", b"sequence", "session_id", b"session_id", "source_agent", b"source_agent", "target_agent", b"target_agent", "target_capability", b"target_capability", "timeout_ms", b"timeout_ms", "trace_id", b"trace_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_writes", b"allow_writes", "callback", b"callback", "context_ref", b"context_ref", "detach", b"detach", "envelope_id", b"envelope_id", "expires_at_ms", b"expires_at_ms", "hop_count", b"hop_count", "idempotency_key", b"idempotency_key", "intent", b"intent", "on_behalf_of_json", b"on_behalf_of_json", "parent_id", b"parent_id", "payload", b"payload", "priority", b"priority", "protocol_version", b"protocol_version", "reads_only", b"reads_only", "revision", b"revision", "sending", b"sending", "sequence", b"sequence", "session_id", b"session_id", "source_agent", b"source_agent", "target_agent", b"target_agent", "target_capability", b"target_capability", "timeout_ms", b"timeout_ms", "trace_id", b"trace_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -306,6 +306,34 @@ class RolloutResponse(_message.Message):
 Global___RolloutResponse: _TypeAlias = RolloutResponse  # noqa: Y015
 
 @_typing.final
+class SetDisabledRequest(_message.Message):
+    """Names a capability or an agent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    DISABLED_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    disabled: _builtins.bool
+    request_id: _builtins.str
+    @_builtins.property
+    def name(self) -> Global___DocumentName: ...
+    def __init__(
+        self,
+        *,
+        name: Global___DocumentName | None = ...,
+        disabled: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disabled", b"disabled", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetDisabledRequest: _TypeAlias = SetDisabledRequest  # noqa: Y015
+
+@_typing.final
 class CreateKeyRequest(_message.Message):
     """Names the agent that needs a key."""
 
@@ -448,19 +476,25 @@ class ListDocumentsResponse(_message.Message):
 
     DOCUMENTS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    DISABLED_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     """Empty on the last page."""
     @_builtins.property
     def documents(self) -> _containers.RepeatedCompositeFieldContainer[_document_pb2.Document]: ...
+    @_builtins.property
+    def disabled(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of those among them that are switched off."""
+
     def __init__(
         self,
         *,
         documents: _abc.Iterable[_document_pb2.Document] | None = ...,
         next_page_token: _builtins.str = ...,
+        disabled: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["documents", b"documents", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["disabled", b"disabled", "documents", b"documents", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -576,6 +610,7 @@ class RegisterInstanceRequest(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     LEASE_S_FIELD_NUMBER: _builtins.int
+    PRIVATE_LEDGER_FIELD_NUMBER: _builtins.int
     kind: _catalog_pb2.InstanceKind.ValueType
     """The default is an agent. The other kinds are for the mesh's own services."""
     agent: _builtins.str
@@ -586,6 +621,8 @@ class RegisterInstanceRequest(_message.Message):
     """Where dispatchers reach its ProviderService."""
     lease_s: _builtins.int
     """The default is 90, which suits a heartbeat every 30 seconds."""
+    private_ledger: _builtins.str
+    """For dispatchers: see Instance."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedCompositeFieldContainer[_capability_pb2.Capability]: ...
     def __init__(
@@ -597,10 +634,11 @@ class RegisterInstanceRequest(_message.Message):
         address: _builtins.str = ...,
         capabilities: _abc.Iterable[_capability_pb2.Capability] | None = ...,
         lease_s: _builtins.int = ...,
+        private_ledger: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "capabilities", b"capabilities", "kind", b"kind", "lease_s", b"lease_s", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "agent", b"agent", "capabilities", b"capabilities", "kind", b"kind", "lease_s", b"lease_s", "name", b"name", "private_ledger", b"private_ledger"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -66,6 +66,11 @@ class RegistryServiceStub(object):
                 request_serializer=agent__reach_dot_v1_dot_registry__pb2.RollbackRequest.SerializeToString,
                 response_deserializer=agent__reach_dot_v1_dot_registry__pb2.RolloutResponse.FromString,
                 _registered_method=True)
+        self.SetDisabled = channel.unary_unary(
+                '/agent_reach.v1.RegistryService/SetDisabled',
+                request_serializer=agent__reach_dot_v1_dot_registry__pb2.SetDisabledRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_registry__pb2.ChangeResponse.FromString,
+                _registered_method=True)
         self.CreateKey = channel.unary_unary(
                 '/agent_reach.v1.RegistryService/CreateKey',
                 request_serializer=agent__reach_dot_v1_dot_registry__pb2.CreateKeyRequest.SerializeToString,
@@ -157,6 +162,13 @@ class RegistryServiceServicer(object):
 
     def Rollback(self, request, context):
         """Takes all calls away from the newest revision in the rollout.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetDisabled(self, request, context):
+        """Switches a capability or an agent off, or on again. Applying its document changes neither.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -261,6 +273,11 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     servicer.Rollback,
                     request_deserializer=agent__reach_dot_v1_dot_registry__pb2.RollbackRequest.FromString,
                     response_serializer=agent__reach_dot_v1_dot_registry__pb2.RolloutResponse.SerializeToString,
+            ),
+            'SetDisabled': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetDisabled,
+                    request_deserializer=agent__reach_dot_v1_dot_registry__pb2.SetDisabledRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_registry__pb2.ChangeResponse.SerializeToString,
             ),
             'CreateKey': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateKey,
@@ -454,6 +471,33 @@ class RegistryService(object):
             '/agent_reach.v1.RegistryService/Rollback',
             agent__reach_dot_v1_dot_registry__pb2.RollbackRequest.SerializeToString,
             agent__reach_dot_v1_dot_registry__pb2.RolloutResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetDisabled(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.RegistryService/SetDisabled',
+            agent__reach_dot_v1_dot_registry__pb2.SetDisabledRequest.SerializeToString,
+            agent__reach_dot_v1_dot_registry__pb2.ChangeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,8 @@ class RegistryServiceStub:
     """Divides a capability's calls among its revisions."""
     Rollback: _grpc.UnaryUnaryMultiCallable[_registry_pb2.RollbackRequest, _registry_pb2.RolloutResponse]
     """Takes all calls away from the newest revision in the rollout."""
+    SetDisabled: _grpc.UnaryUnaryMultiCallable[_registry_pb2.SetDisabledRequest, _registry_pb2.ChangeResponse]
+    """Switches a capability or an agent off, or on again. Applying its document changes neither."""
     CreateKey: _grpc.UnaryUnaryMultiCallable[_registry_pb2.CreateKeyRequest, _registry_pb2.CreateKeyResponse]
     """Makes an API key for an agent. For admins."""
     AdoptStore: _grpc.UnaryUnaryMultiCallable[_registry_pb2.AdoptStoreRequest, _registry_pb2.ChangeResponse]
@@ -96,6 +98,8 @@ class RegistryServiceAsyncStub(RegistryServiceStub):
     """Divides a capability's calls among its revisions."""
     Rollback: _aio.UnaryUnaryMultiCallable[_registry_pb2.RollbackRequest, _registry_pb2.RolloutResponse]  # type: ignore[assignment]
     """Takes all calls away from the newest revision in the rollout."""
+    SetDisabled: _aio.UnaryUnaryMultiCallable[_registry_pb2.SetDisabledRequest, _registry_pb2.ChangeResponse]  # type: ignore[assignment]
+    """Switches a capability or an agent off, or on again. Applying its document changes neither."""
     CreateKey: _aio.UnaryUnaryMultiCallable[_registry_pb2.CreateKeyRequest, _registry_pb2.CreateKeyResponse]  # type: ignore[assignment]
     """Makes an API key for an agent. For admins."""
     AdoptStore: _aio.UnaryUnaryMultiCallable[_registry_pb2.AdoptStoreRequest, _registry_pb2.ChangeResponse]  # type: ignore[assignment]
@@ -169,6 +173,14 @@ class RegistryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_registry_pb2.RolloutResponse, _abc.Awaitable[_registry_pb2.RolloutResponse]]:
         """Takes all calls away from the newest revision in the rollout."""
+
+    @_abc_1.abstractmethod
+    def SetDisabled(
+        self,
+        request: _registry_pb2.SetDisabledRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ChangeResponse, _abc.Awaitable[_registry_pb2.ChangeResponse]]:
+        """Switches a capability or an agent off, or on again. Applying its document changes neither."""
 
     @_abc_1.abstractmethod
     def CreateKey(

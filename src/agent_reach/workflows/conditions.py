@@ -1,7 +1,7 @@
 """Conditions: CEL in which `$NODE` and `$context` are the variables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Final
 
 from agent_reach.limits import KIB
@@ -27,7 +27,8 @@ class ConditionError(ValueError):
 
 
 class Condition:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, plain_names: Collection[str] = ()) -> None:
+        """With `plain_names`, those are its only variables, and they need no `$`."""
         import cel  # half a second to load, which only a manifest with a condition should pay
 
         if len(source) > MAX_CONDITION_LENGTH:
@@ -37,18 +38,31 @@ class Condition:
             self._program = cel.compile(_TEXT_OR_ROOT.sub(self._as_variable, source))
         except ValueError as error:
             raise ConditionError(f"is not valid CEL: {self._in_own_words(error)}") from None
-        known = {*self._variables.values(), *_MACRO_VARIABLE.findall(source), *_TYPE_NAMES}
+        self._plain_names = [name for name in plain_names if name in self._program.variables()]
+        known = {
+            *self._plain_names,
+            *self._variables.values(),
+            *_MACRO_VARIABLE.findall(source),
+            *_TYPE_NAMES,
+        }
         for name in self._program.variables():
             if name not in known and not name.startswith("@"):
+                if plain_names:
+                    raise ConditionError(f"names {name}, but has only {' and '.join(plain_names)}")
                 raise ConditionError(
                     f"names {name}, which is nothing here. Write ${name} for a node's result, "
                     f'$context.{name} for a context field, or "{name}" for text'
                 )
         self.roots = set(self._variables)
+        if plain_names and (strangers := self.roots - set(plain_names)):
+            raise ConditionError(
+                f"names ${min(strangers)}, but has only {' and '.join(plain_names)}"
+            )
 
     def holds(self, values: Mapping[str, Any]) -> bool:
         """A root that has no value counts as an empty object."""
         variables = {name: values.get(root, {}) for root, name in self._variables.items()}
+        variables |= {name: values[name] for name in self._plain_names}
         try:
             verdict = self._program.execute(variables)
         except Exception as error:

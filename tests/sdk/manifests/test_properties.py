@@ -102,7 +102,7 @@ def test_a_printed_document_reads_back_the_same(read, description, tags, value, 
         "tags": tags,
         "cost": cost,
         "input_schema": {"type": "object", "default": value},
-        "verify": {"input": {"v": value}},
+        "compensate": {"input": {"v": value}},
     }
     document = Document(capability=capability_from(fields, "test"))
 
@@ -112,9 +112,9 @@ def test_a_printed_document_reads_back_the_same(read, description, tags, value, 
 
 @given(trees(texts, texts | st.integers()), st.booleans(), st.sampled_from([None, 2, "\t"]))
 def test_a_json_file_means_what_a_json_parser_says(capability, value, ensure_ascii, indent):
-    fields = {"name": "a", "verify": {"input": [value]}}
+    fields = {"name": "a", "compensate": {"input": [value]}}
     content = json.dumps(fields, ensure_ascii=ensure_ascii, indent=indent).encode()
-    assert json.loads(capability(content).verify.input_json) == [value]
+    assert json.loads(capability(content).compensate.input_json) == [value]
 
 
 def test_each_kind_prints_and_reads_back(read):

@@ -55,8 +55,14 @@ def test_a_capability_opens_in_any_of_its_ways(capability, text):
         ("compensate: none", {"compensate": {"none": True}}),
         ("compensate: undo", {"compensate": {"capability": "undo"}}),
         (
-            "verify: {capability: f, input: {k: $idempotency_key}}",
-            {"verify": {"capability": "f", "input_json": '{"k":"$idempotency_key"}'}},
+            "verify: {capability: f, input: {k: $idempotency_key}, applied_if: result.ok}",
+            {
+                "verify": {
+                    "capability": "f",
+                    "input_json": '{"k":"$idempotency_key"}',
+                    "applied_if": "result.ok",
+                }
+            },
         ),
         ("backend: agent", {"backend": {"agent": {}}}),
     ],

@@ -1,6 +1,5 @@
 """Backends that serve ProviderService: agents, and the orchestrator for workflows."""
 
-import asyncio
 from typing import Final
 
 from agent_reach import jsontext
@@ -31,7 +30,7 @@ class AgentBackend(Backend):
     def is_served(self) -> bool:
         return self._pool("") is not None
 
-    async def send(self, call: Call) -> Result:
+    async def send(self, call: Call, patience_s: float) -> Result:
         target, agent = call.target, call.envelope.target_agent
         pool = self._pool(agent)
         if pool is None:
@@ -42,7 +41,7 @@ class AgentBackend(Backend):
             return failure(Code.BAD_REQUEST, f"The payload {error}.")
         call.enter(CALL_STATE_CALLING)
         try:
-            result = await pool.call(envelope, asyncio.get_running_loop().time() + call.remaining_s)
+            result = await pool.call(envelope, call.attempt_deadline, patience_s, call.note_link)
         except NotSentError as error:
             code = Code.TIMEOUT if error.code is Code.TIMEOUT else Code.CONNECTION_FAILED
             return failure(code, f"The call was not sent to {target.name}. {error.message}")

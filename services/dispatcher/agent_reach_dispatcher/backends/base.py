@@ -1,20 +1,20 @@
 """What every backend does."""
 
-import hashlib
 from abc import ABC, abstractmethod
 
 from agent_reach.codes import Code
 from agent_reach.transport.outcomes import failure
 from agent_reach.v1.result_pb2 import Result
 from agent_reach_dispatcher.call import Call
+from agent_reach_dispatcher.ledger import identity
 
 
 class Backend(ABC):
     __slots__ = ()
 
     @abstractmethod
-    async def send(self, call: Call) -> Result:
-        """Send the call at most once, and return by its deadline.
+    async def send(self, call: Call, patience_s: float) -> Result:
+        """Send the call at most once, by its `attempt_deadline`, and wait `patience_s` longer.
 
         The result's effect says whether the request was executed, be it a read or a write: NONE
         only where it provably was not.
@@ -28,12 +28,10 @@ class Backend(ABC):
 class UnknownBackend(Backend):
     """One that a newer registry has accepted, in the middle of an upgrade."""
 
-    async def send(self, call: Call) -> Result:
+    async def send(self, call: Call, patience_s: float) -> Result:
         message = f"This dispatcher is too old for the backend of {call.target.name}."
         return failure(Code.UNAVAILABLE, message)
 
 
 def idempotency_key(call: Call) -> str:
-    """Lets a backend know a write again. Two callers' envelope ids never collide in it."""
-    identity = f"{call.caller.name}\0{call.target.name}\0{call.envelope_id}"
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
+    return identity.idempotency_key(call.caller.name, call.target.name, call.envelope_id)

@@ -2,7 +2,7 @@
 
 import time
 from email.utils import parsedate_to_datetime
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
@@ -20,6 +20,9 @@ from agent_reach_dispatcher.backends.connections import Connections, Endpoint, S
 from agent_reach_dispatcher.backends.http_client import HttpClient, Reply
 from agent_reach_dispatcher.call import Call
 from agent_reach_dispatcher.stages.validation import bad_reply
+
+if TYPE_CHECKING:
+    from agent_reach_dispatcher.targets import Target
 
 _WITHOUT_BODY: Final = ("GET", "HEAD", "DELETE")
 _MAX_URL_LENGTH: Final = 32 * KIB
@@ -50,7 +53,7 @@ class HttpBackend(Backend):
         self._connections = connections
         self._client = client
 
-    async def send(self, call: Call) -> Result:
+    async def send(self, call: Call, patience_s: float) -> Result:
         target = call.target
         try:
             base_url, token = self._settings(call)
@@ -73,7 +76,12 @@ class HttpBackend(Backend):
         call.enter(CALL_STATE_CALLING)
         try:
             reply = await self._client.send(
-                self._method, base_url + url, headers, body, call.remaining_s, is_write=is_write
+                self._method,
+                base_url + url,
+                headers,
+                body,
+                call.attempt_deadline + patience_s,
+                is_write=is_write,
             )
         except NotSentError as error:
             return failure(error.code, f"The call was not sent to {target.name}: {error.message}.")
@@ -81,7 +89,7 @@ class HttpBackend(Backend):
             return failure(error.code, f"{target.name} {error.message}.", Effect.UNKNOWN)
         if 200 <= reply.status < 300:
             return _success(call, reply)
-        return _failure(target.name, reply, token)
+        return _failure(target, reply, token)
 
     def _settings(self, call: Call) -> tuple[str, str]:
         if self._connection:
@@ -108,12 +116,14 @@ def _success(call: Call, reply: Reply) -> Result:
     return success(reply.body.removeprefix(_BYTE_ORDER_MARK).strip())
 
 
-def _failure(name: str, reply: Reply, token: str) -> Result:
-    status = reply.status
+def _failure(target: "Target", reply: Reply, token: str) -> Result:
+    name, status = target.name, reply.status
+    is_refusal = 400 <= status < 500
+    did_nothing = is_refusal or status in target.descriptor.backend.http.nothing_done
+    effect = Effect.NONE if did_nothing else Effect.UNKNOWN
     if 300 <= status < 400:
         message = f"{name} answered HTTP {status}, and redirects are not followed."
-        return failure(Code.BAD_RESPONSE, message, Effect.UNKNOWN)
-    is_refusal = 400 <= status < 500
+        return failure(Code.BAD_RESPONSE, message, effect)
     code = _REFUSALS.get(status, Code.FAILED) if is_refusal else Code.SERVER_ERROR
     if code is Code.AUTH_FAILED:
         message = f"{name} refused the mesh's credentials (HTTP {status}). Tell an operator."
@@ -121,8 +131,8 @@ def _failure(name: str, reply: Reply, token: str) -> Result:
     said = (reply.body or b"")[: 64 * KIB].decode(errors="replace").strip()
     said = (said.replace(token, "[secret]") if token else said)[:_MAX_QUOTED_LENGTH]
     message = f"{name} answered HTTP {status}{f': {said}' if said else ''}."
-    result = failure(code, message, Effect.NONE if is_refusal else Effect.UNKNOWN)
-    result.retry_after_ms = _retry_after_ms(reply.headers.get("retry-after", ""))
+    result = failure(code, message, effect)
+    result.retry_after_ms = _retry_after_ms(reply.response.headers.get("retry-after", ""))
     return result
 
 

@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 
 import pyqwest
 
+from agent_reach.alarms import Alarms
 from agent_reach.codes import Code
 from agent_reach.limits import MAX_PAYLOAD_BYTES
 from agent_reach.transport.calling import LostError, NotSentError
@@ -22,7 +23,7 @@ _NO_PROXY: Final = pyqwest.Proxy("http://proxy.invalid", no_proxy="*,0.0.0.0/0,:
 
 class Reply(NamedTuple):
     status: int
-    headers: pyqwest.Headers
+    response: pyqwest.Response
     body: bytes | None  # None if it is over the limit
 
 
@@ -30,6 +31,7 @@ class HttpClient:
     """Follows no redirect, keeps no cookie, and uses no proxy: a secret goes to one origin."""
 
     def __init__(self) -> None:
+        self._alarms: Alarms[asyncio.Task[Any]] = Alarms(asyncio.Task.cancel)
         self._reads = _transport(_READ_IDLE_S)
         self._writes = _transport(_WRITE_IDLE_S)
 
@@ -39,7 +41,7 @@ class HttpClient:
         url: str,
         headers: Mapping[Any, str],
         body: bytes | None,
-        timeout_s: float,
+        give_up_at: float,
         *,
         is_write: bool,
     ) -> Reply:
@@ -48,16 +50,30 @@ class HttpClient:
             request = pyqwest.Request(method, url, pyqwest.Headers(headers), body)
         except ValueError:
             raise NotSentError(Code.BAD_REQUEST, "its URL cannot be made of this payload") from None
+        task = asyncio.current_task()
+        assert task
+        self._alarms.set(task, give_up_at)
         try:
-            async with asyncio.timeout(timeout_s):
-                response = await (self._writes if is_write else self._reads).execute(request)
-                return Reply(response.status, response.headers, await _body(response))
+            response = await (self._writes if is_write else self._reads).execute(request)
+            length = int(response.headers.get("content-length") or -1)
+            content = bytearray()
+            async for chunk in response.content:
+                content += chunk
+                if len(content) > MAX_PAYLOAD_BYTES:
+                    return Reply(response.status, response, None)
+                if len(content) == length:  # waiting to be told so costs a trip to another thread
+                    break
+            return Reply(response.status, response, bytes(content))
+        except asyncio.CancelledError:
+            if self._alarms.clear(task) or task.uncancel():
+                raise
+            raise LostError(Code.TIMEOUT, "did not answer in time") from None
         except ConnectionError:
             raise NotSentError(Code.CONNECTION_FAILED, "no connection could be made") from None
-        except TimeoutError:
-            raise LostError(Code.TIMEOUT, "did not answer in time") from None
-        except (pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError):
+        except (pyqwest.ReadError, pyqwest.WriteError, pyqwest.RemoteProtocolError, TimeoutError):
             raise LostError(Code.CONNECTION_FAILED, "broke off before it had answered") from None
+        finally:
+            self._alarms.clear(task)
 
     async def close(self) -> None:
         await self._reads.aclose()
@@ -75,16 +91,3 @@ def _transport(idle_s: float) -> pyqwest.HTTPTransport:
         follow_redirects=False,
         enable_otel=False,
     )
-
-
-async def _body(response: pyqwest.Response) -> bytes | None:
-    length = int(response.headers.get("content-length") or -1)
-    body = bytearray()
-    async for chunk in response.content:
-        body += chunk
-        if len(body) == length:  # waiting to be told so costs a trip to the client's thread
-            break
-        if len(body) > MAX_PAYLOAD_BYTES:
-            await response.aclose()
-            return None
-    return bytes(body)

@@ -13,6 +13,7 @@ class Instances:
     def __init__(self, replica: Replica) -> None:
         self.generation = 0  # counts changes, for whatever is derived from them
         self._access = replica.access
+        self._disabled = replica.snapshot.disabled_agents
         self._known: dict[str, tuple[Instance, Link]] = {}
         self._offers: defaultdict[str, dict[str, Offer]] = defaultdict(dict)
 
@@ -23,13 +24,14 @@ class Instances:
                 self._remove(instance_id)
                 if not is_removal(entry):
                     self._add(entry.instance)
-                self.generation += 1
+            self.generation += kind in ("instance", "disabled_agent")
 
     def offering(self, capability: str) -> Iterator[tuple[Offer, str, Link]]:
         """Each offer of the capability, with the agent that makes it and the link to it."""
         for instance_id, offer in self._offers.get(capability, {}).items():
             instance, link = self._known[instance_id]
-            yield offer, instance.agent, link
+            if instance.agent not in self._disabled:
+                yield offer, instance.agent, link
 
     def orchestrators(self) -> list[Link]:
         known = self._known.values()

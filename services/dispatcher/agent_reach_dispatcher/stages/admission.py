@@ -1,76 +1,98 @@
 """Whether a call may be made at all."""
 
-import time
+from collections.abc import Awaitable
 from typing import Final
 
-from agent_reach.codes import Code
+from agent_reach.codes import Code, Effect
 from agent_reach.ids import is_hex_id
 from agent_reach.limits import MAX_HOPS, MAX_ID_LENGTH
 from agent_reach.transport.outcomes import failure
+from agent_reach.v1.envelope_pb2 import SENDING_AGAIN
 from agent_reach.v1.result_pb2 import Result
-from agent_reach_common.access import unauthenticated
+from agent_reach_common.clock import now_ms
 from agent_reach_dispatcher.call import Call, Handler
+from agent_reach_dispatcher.refusals import refuse
 
 _PROTOCOL_VERSION: Final = 1
 _UNSUPPORTED_FIELDS: Final = ("context_ref", "priority", "callback", "on_behalf_of_json")
 _MAX_SNAPSHOT_AGE_FOR_WRITES_S: Final = 24 * 3600
 
 
-async def authenticate(call: Call, proceed: Handler) -> Result:
+def authenticate(call: Call, proceed: Handler) -> Awaitable[Result]:
     access = call.mesh.replica.access
     caller = access.identify(call.token_digest)
     if caller is None:
-        return failure(Code.UNAUTHENTICATED, unauthenticated().message)
-    # A service never calls in its own name: the orchestrator speaks for a workflow's owner.
-    call.caller = access.rights_of(call.envelope.source_agent) if caller.is_service else caller
-    return await proceed(call)
+        error = access.why_not(call.token_digest)
+        may_be_done = call.envelope.sending == SENDING_AGAIN
+        return refuse(error.code, error.message, Effect.UNKNOWN if may_be_done else Effect.NONE)
+    if caller.is_service:  # it never calls in its own name, but for a workflow's or a write's owner
+        caller, call.is_from_service = access.rights_of(call.envelope.source_agent), True
+    call.caller = caller
+    return proceed(call)
 
 
-async def check_envelope(call: Call, proceed: Handler) -> Result:
+def check_envelope(call: Call, proceed: Handler) -> Awaitable[Result]:
+    fault = _envelope_fault(call)
+    return refuse(Code.BAD_REQUEST, fault) if fault else proceed(call)
+
+
+def check_expiry_and_hops(call: Call, proceed: Handler) -> Awaitable[Result]:
     envelope = call.envelope
-    if fault := _envelope_fault(call):
-        return failure(Code.BAD_REQUEST, fault)
-    if envelope.expires_at_ms and envelope.expires_at_ms < time.time() * 1000:
-        return failure(Code.EXPIRED, "The call expired before it began. Nothing was done.")
+    if envelope.expires_at_ms and envelope.expires_at_ms < now_ms():
+        return refuse(Code.EXPIRED, "The call expired before it began. Nothing was done.")
     if envelope.hop_count > MAX_HOPS:
-        return failure(
+        call.mesh.metrics.limits_hit["hops"] += 1
+        return refuse(
             Code.HOP_LIMIT,
             f"The request has passed through more than {MAX_HOPS} agents, which suggests a loop. "
             "Answer with what is known instead of passing it on.",
         )
-    return await proceed(call)
+    return proceed(call)
 
 
-async def authorise(call: Call, proceed: Handler) -> Result:
+def authorise(call: Call, proceed: Handler) -> Awaitable[Result]:
     caller, target = call.caller, call.target
+    rules, current = target.rules, target.current.rules
     # An old or pinned revision never lets in a caller whom the current one keeps out.
-    if caller.may_call(target.rules) and caller.may_call(target.current_rules):
-        return await proceed(call)
-    return failure(
+    if caller.may_call(rules) and (rules is current or caller.may_call(current)):
+        return proceed(call)
+    return refuse(
         Code.DENIED,
         f"{caller.name} may not call {target.name}. Do not try another way; "
         "its owner or an admin can grant the role.",
     )
 
 
-async def guard_write(call: Call, proceed: Handler) -> Result:
-    name = call.target.name
+async def refuse_disabled(call: Call, proceed: Handler) -> Result:
+    message = f"{call.target.name} has been disabled by an operator. Do not try another way."
+    result = failure(Code.UNAVAILABLE, message)
+    result.retryable = False
+    return result
+
+
+def guard_write(call: Call, proceed: Handler) -> Awaitable[Result]:
     if call.envelope.reads_only:
-        return failure(Code.DENIED, f"{name} is a write, and this call may only read.")
-    if call.mesh.replica.snapshot_age_s > _MAX_SNAPSHOT_AGE_FOR_WRITES_S:
-        return failure(
+        return refuse(Code.DENIED, f"{call.target.name} is a write, and this call may only read.")
+    if call.mesh.has_rival_ledger:
+        return refuse(
             Code.UNAVAILABLE,
-            f"{name} is a write, and the registry has been out of reach for over 24 hours, "
-            "so the rules for it may be out of date. Try again once the registry is back.",
+            "Writes are refused, because the dispatchers do not share one ledger. "
+            "An operator must give them all one --database-url.",
         )
-    return await proceed(call)
+    if call.mesh.replica.snapshot_age_s > _MAX_SNAPSHOT_AGE_FOR_WRITES_S:
+        return refuse(
+            Code.UNAVAILABLE,
+            "Writes are refused, because the registry has been out of reach for over 24 hours and "
+            "the rules may be out of date. Try again once it is back.",
+        )
+    return proceed(call)
 
 
 def _envelope_fault(call: Call) -> str:
     envelope = call.envelope
-    ids = (call.envelope_id, envelope.session_id, envelope.parent_id)
-    if max(map(len, ids)) > MAX_ID_LENGTH or not "".join(ids).isprintable():
-        return f"An envelope or session id has up to {MAX_ID_LENGTH} printable characters."
+    for text in (call.envelope_id, envelope.session_id, envelope.parent_id):
+        if len(text) > MAX_ID_LENGTH or not text.isprintable():
+            return f"An envelope or session id has up to {MAX_ID_LENGTH} printable characters."
     if envelope.trace_id and not is_hex_id(call.trace_id):
         return "A trace id is 32 lower-case hex digits."
     if envelope.protocol_version > _PROTOCOL_VERSION:

@@ -1,37 +1,72 @@
-"""Sending a call, and saying truthfully what became of it."""
+"""Sending a call, sending it again where that is safe, and saying what became of it."""
 
 import asyncio
+import math
 from time import monotonic
+from typing import Final
 
 from agent_reach.codes import TRANSIENT, Code, Effect
 from agent_reach.transport.outcomes import CODES, EFFECTS, failure
+from agent_reach.v1 import result_pb2
 from agent_reach.v1.result_pb2 import CODE_ACCEPTED, CODE_OK, EFFECT_NONE, EFFECT_UNKNOWN, Result
-from agent_reach.v1.trace_pb2 import CALL_STATE_CONNECTING
-from agent_reach_dispatcher.call import Call, Handler
+from agent_reach.v1.trace_pb2 import CALL_STATE_CONNECTING, CALL_STATE_RETRYING
+from agent_reach_dispatcher import refusals
+from agent_reach_dispatcher.call import Call
+from agent_reach_dispatcher.stages.validation import validate_output
+
+_LATE_REPLY_S: Final = 60  # how long past its deadline a write's reply is still listened for
+_MOST_LATE_REPLIES: Final = 1000
+_NOT_SENT_MARGIN_S: Final = 0.01  # lets a backend say that it had not connected by the deadline
+_WORTH_A_RETRY: Final = (Code.CONNECTION_FAILED, Code.TIMEOUT, Code.SERVER_ERROR, Code.RATE_LIMITED)
+_ILL_HEALTH: Final = (Code.CONNECTION_FAILED, Code.TIMEOUT, Code.SERVER_ERROR, Code.BAD_RESPONSE)
 
 
-async def see_write_through(call: Call, proceed: Handler) -> Result:
-    async def write() -> Result:
-        return await proceed(call)
-
-    task = call.mesh.writes.start(write())
-    while True:
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            if task.done():
-                raise
-
-
-async def settle(call: Call, proceed: Handler) -> Result:
-    """A backend reports what it may have executed. Say what that means for this capability."""
-    result = await proceed(call)
+async def deliver(call: Call) -> Result:
     target = call.target
-    if result.code == CODE_OK:
+    retries = call.mesh.health.of(target).retries
+    now = monotonic()
+    retries.note_call(now)
+    deadline = now + target.timeout_s if call.deadline == math.inf else call.deadline
+    made = 0
+    while True:
+        if refusal := _reason_not_to_send(call, deadline - now):
+            return judge(call, refusal)
+        call.attempt_deadline = min(deadline, now + target.timeout_s)
+        call.attempts += 1
+        made += 1
+        call.enter(CALL_STATE_CONNECTING)
+        result = await (target.backend.send(call, 0) if target.read_only else _send_write(call))
+        if result.code == CODE_OK:
+            return _note_health(call, judge(call, result), now)
+        wait_s = max(retries.backoff_s(made), result.retry_after_ms / 1000)
+        is_repeatable = _may_repeat(call, result)
+        _note_health(call, result, now)
+        if not is_repeatable or made >= retries.attempts or monotonic() + wait_s >= deadline:
+            return judge(call, result)
+        if not retries.spend(monotonic()):
+            call.mesh.metrics.limits_hit["retry_budget"] += 1
+            return judge(call, result)
+        call.in_doubt = call.in_doubt or (not target.read_only and result.effect != EFFECT_NONE)
+        call.mesh.metrics.retries += 1
+        call.enter(CALL_STATE_RETRYING)
+        await asyncio.sleep(wait_s)
+        now = monotonic()
+
+
+def judge(call: Call, result: Result) -> Result:
+    """A backend reports what it may have executed. Say what that means for this capability."""
+    target = call.target
+    result = validate_output(call, result)
+    code = result.code
+    if code == CODE_OK:
         result.cost = target.cost
-    elif result.code != CODE_ACCEPTED:
+    elif code != CODE_ACCEPTED:
+        # Only a run's own failure speaks for the tries before it too.
+        is_final = target.is_workflow and code == result_pb2.CODE_FAILED
+        if call.in_doubt and result.effect == EFFECT_NONE and not is_final:
+            result.effect = EFFECT_UNKNOWN
         if target.read_only:
-            result.retryable = CODES[result.code] in TRANSIENT
+            result.retryable = CODES[code] in TRANSIENT
         elif EFFECTS[result.effect] is Effect.UNKNOWN:
             return _uncertain_write(call, result)
     if target.read_only:
@@ -39,14 +74,57 @@ async def settle(call: Call, proceed: Handler) -> Result:
     return result
 
 
-async def attempt(call: Call) -> Result:
-    target = call.target
-    now = monotonic()
-    call.deadline = min(call.deadline, now + target.timeout_s)
-    if call.deadline <= now:
-        return failure(Code.TIMEOUT, f"No time was left to call {target.name}.")
-    call.enter(CALL_STATE_CONNECTING)
-    return await target.backend.send(call)
+def _reason_not_to_send(call: Call, left_s: float) -> Result | None:
+    if left_s <= 0:
+        return failure(Code.TIMEOUT, f"No time was left to call {call.target.name}.")
+    if call.claim and monotonic() > call.claim.send_by:
+        return failure(Code.UNAVAILABLE, "The dispatcher stalled, and did not send it. Try again.")
+    return None
+
+
+async def _send_write(call: Call) -> Result:
+    if call.late_reply:
+        call.late_reply.cancel()
+        call.late_reply = None
+    target, late_replies = call.target, call.mesh.late_replies
+    sending = asyncio.create_task(_send_if_still_allowed(call))
+    left_s = call.attempt_deadline - monotonic()
+    await asyncio.wait([sending], timeout=left_s + _NOT_SENT_MARGIN_S)
+    if sending.done():
+        return sending.result()
+    if len(late_replies) < _MOST_LATE_REPLIES:
+        call.late_reply = sending
+    else:
+        sending.cancel()
+    return failure(Code.TIMEOUT, f"{target.name} did not answer in time.", Effect.UNKNOWN)
+
+
+async def _send_if_still_allowed(call: Call) -> Result:
+    """The fence is checked in the very step that sends."""
+    refusal = _reason_not_to_send(call, call.attempt_deadline - monotonic())
+    return refusal or await call.target.backend.send(call, _LATE_REPLY_S)
+
+
+def _may_repeat(call: Call, result: Result) -> bool:
+    target, code = call.target, CODES[result.code]
+    if code is Code.TIMEOUT and target.read_only and target.fallbacks:
+        return False  # the time that is left is better spent on a fallback
+    if target.read_only or target.idempotent:
+        return code in _WORTH_A_RETRY
+    return code is Code.CONNECTION_FAILED and result.effect == EFFECT_NONE
+
+
+def _note_health(call: Call, result: Result, started: float) -> Result:
+    code = CODES[result.code]
+    timed_out = code is Code.TIMEOUT
+    # One impatient caller must not shut everyone out. Nor does HTTP's 408 blame the backend.
+    was_rushed = timed_out and monotonic() - started < call.target.timeout_s / 2
+    if not was_rushed and code is not Code.UNAVAILABLE:
+        call.backend_failed = code in _ILL_HEALTH
+        if call.link and call.link.ejection.note(monotonic(), timed_out=timed_out):
+            call.mesh.metrics.limits_hit["ejection"] += 1
+    call.link = None
+    return result
 
 
 def _uncertain_write(call: Call, result: Result) -> Result:
@@ -55,11 +133,6 @@ def _uncertain_write(call: Call, result: Result) -> Result:
         result.retryable = CODES[result.code] in TRANSIENT
         result.error += " It may have happened, and is safe to send again."
         return result
-    unknown = failure(
-        Code.OUTCOME_UNKNOWN,
-        f"{result.error} It may have happened, so do not try it again or another way. "
-        f"Tell the user that someone must check ({call.envelope_id}).",
-        Effect.UNKNOWN,
-    )
+    unknown = refusals.outcome_unknown(result.error, call.envelope_id)
     unknown.data = result.data
     return unknown

@@ -27,6 +27,7 @@ async def record(call: Call, proceed: Handler) -> Result:
     call.trace_id = call.trace_id or new_id()
     metrics = call.mesh.metrics
     metrics.in_flight += 1
+    metrics.bytes_in_flight += len(call.raw_payload)
     try:
         result = await proceed(call)
     except asyncio.CancelledError:
@@ -34,23 +35,29 @@ async def record(call: Call, proceed: Handler) -> Result:
         raise
     except Exception:
         log.exception("A call met a fault", extra={"envelope_id": call.envelope_id})
-        may_have_written = call.target and not call.target.read_only
-        effect = Effect.UNKNOWN if may_have_written else Effect.NONE
+        effect = Effect.UNKNOWN if call.may_write else Effect.NONE
         result = failure(Code.SERVER_ERROR, "The dispatcher met an internal fault.", effect)
     finally:
         metrics.in_flight -= 1
+        metrics.bytes_in_flight -= len(call.raw_payload)
     _finish(call, result)
     return result
 
 
-def _finish(call: Call, result: Result) -> None:
+def stamp(call: Call, result: Result) -> None:
+    """Say in the result whose it is, and what served it."""
     result.envelope_id = call.envelope_id[:MAX_ID_LENGTH]
     result.trace_id = call.trace_id[:MAX_ID_LENGTH]
-    code, target = result.code, call.target
-    if target:
+    if target := call.target:
         result.capability = target.name
         result.version = target.version
         result.revision = target.revision
+
+
+def _finish(call: Call, result: Result) -> None:
+    if not call.is_replay:
+        stamp(call, result)
+    code, target = result.code, call.target
     call.enter(_END_STATES.get(code, trace_pb2.CALL_STATE_FAILED))
     call.mesh.metrics.count(target.labels if target else None, code, call.states[-1][1])
     if call.caller:  # a stranger must not be able to fill the disk

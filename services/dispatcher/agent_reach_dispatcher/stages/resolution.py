@@ -1,5 +1,7 @@
 """Which capability, and which of its revisions, a call means."""
 
+from collections.abc import Awaitable
+from time import monotonic
 from typing import Final
 
 from agent_reach import jsontext
@@ -11,19 +13,25 @@ from agent_reach.v1 import router_pb2
 from agent_reach.v1.result_pb2 import Result
 from agent_reach.v1.trace_pb2 import CALL_STATE_RESOLVING
 from agent_reach_dispatcher.call import Call, Handler
+from agent_reach_dispatcher.refusals import refuse
 
 _ROUTING_TIMEOUT_S: Final = 60  # long enough for a router that is still fetching its model
 _CANDIDATES: Final = 3
+_LIKELY: Final = 0.5
 
 
-async def resolve(call: Call, proceed: Handler) -> Result:
+def resolve(call: Call, proceed: Handler) -> Awaitable[Result]:
     call.enter(CALL_STATE_RESOLVING)
-    envelope = call.envelope
-    name, intent = envelope.target_capability, envelope.intent
-    if bool(name) == bool(intent):
-        return failure(Code.BAD_REQUEST, "Give either a capability's name or an intent.")
-    if not intent:
-        return _choose_target(call, name) or await proceed(call)
+    intent = call.envelope.intent
+    if bool(call.name) == bool(intent):
+        return refuse(Code.BAD_REQUEST, "Give either a capability's name or an intent.")
+    if intent:
+        return _resolve_intent(call, intent, proceed)
+    fault = _choose_target(call, call.name)
+    return refuse(*fault) if fault else proceed(call)
+
+
+async def _resolve_intent(call: Call, intent: str, proceed: Handler) -> Result:
     try:
         route = await _route(call, intent)
     except ReachError as error:
@@ -36,43 +44,40 @@ async def resolve(call: Call, proceed: Handler) -> Result:
         advice = f"The request may mean {names}. Ask the user, or call one of them by name."
         return _undecided(Code.AMBIGUOUS, advice, route)
     name = route.candidates[0].name
-    if refusal := _choose_target(call, name):
-        return refusal
-    if not (call.target.read_only or envelope.allow_writes):
+    if fault := _choose_target(call, name):
+        return failure(*fault)
+    if not (call.target.read_only or call.envelope.allow_writes):
         advice = (
             f"The request seems to mean {name}, which changes something. "
             "If the user wants that, call it by name or pass allow_writes."
         )
         return _undecided(Code.AMBIGUOUS, advice, route)
+    if call.target.read_only:
+        others = route.candidates[1:]
+        call.alternatives = [each.name for each in others if each.confidence >= _LIKELY]
     return await proceed(call)
 
 
-def _choose_target(call: Call, name: str) -> Result | None:
+def _choose_target(call: Call, name: str) -> tuple[Code, str] | None:
     """Set the call's target, or say why there is none."""
     envelope = call.envelope
     choices = call.mesh.targets.by_name.get(name)
     if choices is None:
-        return failure(
-            Code.NOT_FOUND,
-            f"There is no capability named {name[:MAX_NAME_LENGTH]!r}. "
-            "Check the name, or describe the task as an intent.",
-        )
+        advice = "Check the name, or describe the task as an intent."
+        return Code.NOT_FOUND, f"There is no capability named {name[:MAX_NAME_LENGTH]!r}. {advice}"
     version = envelope.version
     target = choices.pinned(version) if version else choices.choose(envelope.session_id)
     if target is None:
-        return failure(
-            Code.NOT_FOUND,
-            f"{name} has no version {version[:MAX_NAME_LENGTH]!r}. Leave the version out.",
-        )
-    call.target = target
+        return Code.NOT_FOUND, f"{name} has no version {version[:MAX_NAME_LENGTH]!r}. Leave it out."
+    call.asked = call.target = target
     if envelope.detach and not target.is_workflow:
-        return failure(Code.BAD_REQUEST, f"{name} is not a workflow. Call it instead.")
+        return Code.BAD_REQUEST, f"{name} is not a workflow. Call it instead."
     return None
 
 
 async def _route(call: Call, intent: str) -> router_pb2.RouteResponse:
     request = router_pb2.RouteRequest(text=intent, top_k=_CANDIDATES, source_agent=call.caller.name)
-    timeout_s = min(call.remaining_s, _ROUTING_TIMEOUT_S)
+    timeout_s = min(call.deadline - monotonic(), _ROUTING_TIMEOUT_S)
     return await call.mesh.routers.ask(lambda stub: stub.Route, request, timeout_s)
 
 

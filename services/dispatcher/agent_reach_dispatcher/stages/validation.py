@@ -1,27 +1,29 @@
 """Payloads and replies against their schemas."""
 
+from collections.abc import Awaitable
+
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
 from agent_reach.transport.outcomes import failure
 from agent_reach.v1.result_pb2 import CODE_OK, Result
 from agent_reach_dispatcher.call import Call, Handler
+from agent_reach_dispatcher.refusals import refuse
 
 
-async def validate_input(call: Call, proceed: Handler) -> Result:
+def validate_input(call: Call, proceed: Handler) -> Awaitable[Result]:
     target = call.target
     try:
         # Backends get this parsed value, never the caller's bytes, which might repeat a key.
-        call.payload = jsontext.decode(call.envelope.payload or b"{}", exact=True)
+        call.payload = jsontext.decode(call.raw_payload, exact=True)
     except jsontext.JsonError as error:
-        return failure(Code.BAD_REQUEST, f"The payload {error}.")
+        return refuse(Code.BAD_REQUEST, f"The payload {error}.")
     if target.input_schema and (faults := target.input_schema.faults(call.payload)):
         message = f"The payload does not fit {target.name}: {faults}. Correct it and call again."
-        return failure(Code.BAD_REQUEST, message)
-    return await proceed(call)
+        return refuse(Code.BAD_REQUEST, message)
+    return proceed(call)
 
 
-async def validate_output(call: Call, proceed: Handler) -> Result:
-    result = await proceed(call)
+def validate_output(call: Call, result: Result) -> Result:
     is_ok = result.code == CODE_OK
     try:
         reply = jsontext.decode(result.data or b"null")

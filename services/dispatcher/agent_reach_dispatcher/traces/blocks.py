@@ -14,7 +14,15 @@ import msgspec
 from agent_reach.ids import RUN_PREFIX_LENGTH
 from agent_reach.v1.trace_pb2 import CALL_STATE_INIT, TracedCall
 
-SEARCHABLE: Final = ("trace_id", "envelope_id", "session_id", "source_agent", "capability", "code")
+SEARCHABLE: Final = (
+    "trace_id",
+    "envelope_id",
+    "business_key",
+    "session_id",
+    "source_agent",
+    "capability",
+    "code",
+)
 
 _ID_FIELDS: Final = ("trace_id", "envelope_id")
 _ID_LENGTH: Final = 32
@@ -35,9 +43,13 @@ class Traced(msgspec.Struct, array_like=True, gc=False):
     cost: float
     started_at_us: int
     states: list[tuple[int, float]]
+    attempts: int
+    fallback_for: str
+    business_key: str
 
     def to_proto(self) -> TracedCall:
         fields = msgspec.structs.asdict(self)
+        del fields["business_key"]
         states = [(CALL_STATE_INIT, 0.0), *self.states]
         fields["states"] = [{"state": state, "at_ms": at_s * 1000} for state, at_s in states]
         return TracedCall(**fields)

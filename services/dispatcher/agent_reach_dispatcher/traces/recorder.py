@@ -37,13 +37,16 @@ class Recorder:
                 envelope.parent_id[:MAX_ID_LENGTH],
                 envelope.session_id[:MAX_ID_LENGTH],
                 call.caller.name,
-                target.name if target else envelope.target_capability[:MAX_ID_LENGTH],
+                target.name if target else call.name[:MAX_ID_LENGTH],
                 target.version if target else "",
                 result.code,
                 result.effect,
-                result.cost,
+                0 if call.is_replay else result.cost,
                 int((time.time() - call.states[-1][1]) * 1e6),
                 call.states,
+                call.attempts,
+                call.asked.name if call.asked is not target else "",
+                call.business_key,
             )
         )
 

@@ -11,6 +11,7 @@ from agent_reach_common import paging
 from agent_reach_common.access import Caller
 from agent_reach_common.clock import now_ms
 from agent_reach_common.sql import Database, integers
+from agent_reach_dispatcher.ledger import identity
 from agent_reach_dispatcher.tables import trace_blocks, trace_keys
 from agent_reach_dispatcher.traces import blocks
 from agent_reach_dispatcher.traces.blocks import Traced
@@ -51,6 +52,8 @@ class TraceStore:
 
     async def list_calls(self, caller: Caller, request: ListCallsRequest) -> ListCallsResponse:
         given = {field.name: value for field, value in request.ListFields()}
+        if request.business_key:
+            given["business_key"] = identity.traced_key(request.business_key)
         if not caller.is_admin:
             given["source_agent"] = caller.name
         filters: dict[str, str | int] = {

@@ -1,0 +1,25 @@
+"""SQL that is written once, for SQLite and for PostgreSQL."""
+
+from pathlib import Path
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach_common.settings import Settings
+from agent_reach_common.sql.database import Database
+from agent_reach_common.sql.dialects import SERIAL, insert, integers
+from agent_reach_common.sql.sqlite import SqliteDatabase, connect_sqlite
+
+__all__ = ["SERIAL", "Database", "connect_sqlite", "insert", "integers", "open_database"]
+
+
+def open_database(service: str, settings: Settings, migrations: Path) -> Database:
+    if not settings.database_url:
+        return SqliteDatabase(service, migrations, settings.data_dir / f"{service}.db")
+    scheme, _, rest = settings.database_url.partition("://")
+    if scheme == "sqlite":
+        return SqliteDatabase(service, migrations, Path(rest.removeprefix("/")))
+    if scheme.partition("+")[0] in ("postgres", "postgresql"):
+        from agent_reach_common.sql.postgres import PostgresDatabase
+
+        return PostgresDatabase(service, migrations, f"postgresql://{rest}")
+    raise ReachError(Code.BAD_REQUEST, "--database-url starts with postgresql:// or sqlite:///.")

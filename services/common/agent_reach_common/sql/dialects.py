@@ -1,0 +1,26 @@
+"""The few things that SQLAlchemy spells differently for the two databases."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Final
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+# SQLite numbers rows by itself only for a column of exactly this type.
+SERIAL: Final = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that has the `on_conflict_...` methods."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def integers(connection: sa.Connection, values: Sequence[int]) -> sa.Select[Any]:
+    """A row for each value, from one parameter: binding them one by one is far slower."""
+    text = sa.literal(json.dumps(values), sa.Text)
+    if connection.dialect.name == "sqlite":
+        rows = sa.func.json_each(text).table_valued("value")
+    else:
+        rows = sa.func.json_array_elements_text(sa.cast(text, sa.JSON)).table_valued("value")
+    return sa.select(sa.cast(rows.c.value, sa.BigInteger))

@@ -1,0 +1,105 @@
+"""PostgreSQL, through asyncpg."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, Final
+
+import asyncpg
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from agent_reach.codes import Code
+from agent_reach_common.sql.database import (
+    TIMEOUT_S,
+    BatchStatement,
+    Database,
+    Row,
+    T,
+    UnreachableError,
+    Work,
+)
+
+_CONNECT_TIMEOUT_S: Final = 3
+_BATCH_TIMEOUT_S: Final = 5
+# A plan is kept while a table grows from nothing, so it must be one that suits a large table.
+_BATCH_SETTINGS: Final = """
+    SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET jit = off;
+"""
+
+
+class PostgresDatabase(Database):
+    _errors = (
+        sa.exc.DBAPIError,
+        sa.exc.TimeoutError,
+        asyncpg.PostgresError,
+        asyncpg.InterfaceError,
+        asyncpg.InternalClientError,
+        OSError,
+    )
+
+    def __init__(self, service: str, migrations: Path, url: str) -> None:
+        super().__init__(service, migrations)
+        self._url = url
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self._connect,
+            hide_parameters=True,
+            pool_size=8,
+            max_overflow=0,
+            pool_timeout=TIMEOUT_S,
+            pool_pre_ping=True,  # or the first call after a restart of the server would fail
+        )
+        self._idle: dict[BatchStatement, Any] = {}
+
+    async def close(self) -> None:
+        for connection in self._idle.values():
+            connection.terminate()
+        await self._engine.dispose()
+
+    async def _connect(self) -> Any:
+        # The driver reads the URL itself, so every libpq parameter works, `sslmode` too.
+        connection = await asyncpg.connect(
+            self._url, timeout=_CONNECT_TIMEOUT_S, command_timeout=TIMEOUT_S
+        )
+        # A frozen service must not hold its row locks for ever.
+        await connection.execute(f"SET idle_in_transaction_session_timeout = '{TIMEOUT_S}s'")
+        return connection
+
+    async def _run(self, work: Work[T], *, read_only: bool) -> T:
+        async with self._engine.begin() as connection:
+            return await connection.run_sync(work)
+
+    async def _run_batch(self, statement: BatchStatement, rows: Sequence[Row]) -> int:
+        connection = self._idle.pop(statement, None)
+        if connection is None or connection.is_closed():
+            connection = await self._connect_for(statement)
+        try:
+            columns = zip(*rows, strict=True)
+            status = await connection.execute(
+                _with_arrays(statement), *columns, timeout=_BATCH_TIMEOUT_S
+            )
+        except BaseException:
+            connection.terminate()
+            raise
+        if self._idle.setdefault(statement, connection) is not connection:
+            connection.terminate()
+        return int(status.rpartition(" ")[2])
+
+    async def _connect_for(self, statement: BatchStatement) -> Any:
+        try:
+            connection = await self._connect()
+            unsynced = "" if statement.sync else "SET synchronous_commit = off"
+            await connection.execute(_BATCH_SETTINGS + unsynced)
+        except self._errors as error:
+            raise UnreachableError(Code.UNAVAILABLE, self._describe(error)) from error
+        return connection
+
+
+@cache
+def _with_arrays(statement: BatchStatement) -> str:
+    types = enumerate(statement.columns.values(), start=1)
+    names = ", ".join(statement.columns)
+    arrays = ", ".join(f"${number}::{name}[]" for number, name in types)
+    return f"WITH batch ({names}) AS (SELECT * FROM unnest({arrays})) {statement.sql}"

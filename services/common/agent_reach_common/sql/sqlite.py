@@ -1,0 +1,84 @@
+"""SQLite, on threads: one writes, and others read beside it."""
+
+import asyncio
+import sqlite3
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from agent_reach_common.sql.database import TIMEOUT_S, BatchStatement, Database, Row, T, Work
+
+
+def connect_sqlite(path: Path) -> sqlite3.Connection:
+    """A connection that syncs every commit, and begins no transaction by itself."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)
+    connection = sqlite3.connect(
+        path, TIMEOUT_S, isolation_level=None, check_same_thread=False, cached_statements=512
+    )
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=FULL")
+    return connection
+
+
+class SqliteDatabase(Database):
+    _errors = (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error, OSError)
+
+    def __init__(self, service: str, migrations: Path, path: Path) -> None:
+        super().__init__(service, migrations)
+        self.file = self._path = path
+        self._engine = sa.create_engine(
+            "sqlite://",
+            creator=lambda: connect_sqlite(path),
+            poolclass=sa.QueuePool,
+            hide_parameters=True,
+        )
+        self._writer = ThreadPoolExecutor(1, f"{service}-writer")
+        self._readers = ThreadPoolExecutor(2, f"{service}-reader")
+        self._batch_connection: sqlite3.Connection | None = None
+        self._batches_sync = True
+
+    async def close(self) -> None:
+        for threads in (self._writer, self._readers):
+            await asyncio.to_thread(threads.shutdown)
+        if self._batch_connection:
+            self._batch_connection.close()
+        self._engine.dispose()
+
+    async def _run(self, work: Work[T], *, read_only: bool) -> T:
+        def transact() -> T:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN" if read_only else "BEGIN IMMEDIATE")
+                return work(connection)
+
+        threads = self._readers if read_only else self._writer
+        return await asyncio.get_running_loop().run_in_executor(threads, transact)
+
+    async def _run_batch(self, statement: BatchStatement, rows: Sequence[Row]) -> int:
+        sql, values = _with_rows(statement, len(rows)), tuple(chain.from_iterable(rows))
+
+        # One statement, as the thread must win the interpreter back after each.
+        def execute() -> int:
+            connection = self._batch_connection = self._batch_connection or connect_sqlite(
+                self._path
+            )
+            if self._batches_sync != statement.sync:
+                connection.execute(f"PRAGMA synchronous={'FULL' if statement.sync else 'NORMAL'}")
+                self._batches_sync = statement.sync
+            before = connection.total_changes
+            connection.execute(sql, values)
+            return connection.total_changes - before
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, execute)
+
+
+@lru_cache(maxsize=512)
+def _with_rows(statement: BatchStatement, count: int) -> str:
+    row = f"({', '.join('?' * len(statement.columns))})"
+    names, rows = ", ".join(statement.columns), ", ".join([row] * count)
+    return f"WITH batch ({names}) AS (VALUES {rows}) {statement.sql}"

@@ -1,0 +1,39 @@
+"""Waiting for a write's result in the ledger, whichever dispatcher is sending it."""
+
+import asyncio
+from time import monotonic
+from typing import Final
+
+from agent_reach.descriptors import WRITE_TIMEOUT_MS
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_dispatcher import refusals
+from agent_reach_dispatcher.ledger.ledger import Ledger
+from agent_reach_dispatcher.ledger.records import Record, State
+from agent_reach_dispatcher.mesh import Mesh
+
+_FIRST_POLL_S: Final = 0.005
+_LONGEST_POLL_S: Final = 0.25
+
+
+def usual_wait_s(mesh: Mesh, record: Record) -> float:
+    """For a caller that gave no timeout of its own."""
+    target = mesh.targets.find(record.capability, record.revision)
+    return target.timeout_s if target else WRITE_TIMEOUT_MS / 1000
+
+
+async def result_of(
+    ledger: Ledger, record: Record, deadline: float, *, until_known: bool
+) -> Result:
+    unfinished = (State.SENDING, State.UNKNOWN) if until_known else (State.SENDING,)
+    pause_s = _FIRST_POLL_S
+    while record.state in unfinished and (left_s := deadline - monotonic()) > 0:
+        await asyncio.sleep(min(pause_s, left_s))
+        pause_s = min(2 * pause_s, _LONGEST_POLL_S)
+        record = await ledger.find(record.envelope_id, record.caller) or record
+    result = record.result
+    if result is None:
+        result = refusals.in_progress(record.capability, record.envelope_id)
+        result.capability = record.capability
+    result.envelope_id, result.trace_id = record.envelope_id, record.trace_id
+    await ledger.note_heard(record)
+    return result

@@ -1,0 +1,1 @@
+"""What protects backends and the dispatcher. Each is told the time, and does no I/O."""

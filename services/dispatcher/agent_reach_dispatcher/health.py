@@ -1,0 +1,42 @@
+"""The guards of the capabilities that have been called. They outlast a change of the catalog."""
+
+from collections.abc import Collection, Mapping
+
+from agent_reach_dispatcher.guards.breaker import Breaker
+from agent_reach_dispatcher.guards.bulkhead import Bulkhead
+from agent_reach_dispatcher.guards.retries import Retries
+from agent_reach_dispatcher.targets import Choices, Target
+
+
+class Guards:
+    """A revision has its own breaker, so a bad canary cannot shut out the stable one."""
+
+    def __init__(self, target: Target, bulkhead: Bulkhead) -> None:
+        self.breaker = Breaker(target.descriptor.circuit_breaker)
+        self.retries = Retries(target.descriptor.retry)
+        self.bulkhead = bulkhead
+
+
+class Health:
+    def __init__(self) -> None:
+        self._by_name: dict[str, tuple[Bulkhead, dict[str, Guards]]] = {}
+
+    def of(self, target: Target) -> Guards:
+        if target.guards is None:
+            if target.name not in self._by_name:
+                self._by_name[target.name] = (Bulkhead(target.current.concurrency), {})
+            bulkhead, by_revision = self._by_name[target.name]
+            if target.revision not in by_revision:
+                by_revision[target.revision] = Guards(target, bulkhead)
+            target.guards = by_revision[target.revision]
+        return target.guards
+
+    def update(self, names: Collection[str], catalog: Mapping[str, Choices]) -> None:
+        for name in self._by_name.keys() & names:
+            if name not in catalog:
+                del self._by_name[name]
+                continue
+            (bulkhead, by_revision), targets = self._by_name[name], catalog[name].all()
+            bulkhead.size = targets[0].current.concurrency
+            for revision in by_revision.keys() - {target.revision for target in targets}:
+                del by_revision[revision]

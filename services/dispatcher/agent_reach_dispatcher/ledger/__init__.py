@@ -1,0 +1,1 @@
+"""The ledger: what lets a write happen at most once, whatever crashes."""

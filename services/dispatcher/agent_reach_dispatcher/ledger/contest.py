@@ -1,0 +1,142 @@
+"""A claim that meets an earlier call: the same id, the same business key, or an open twin."""
+
+from typing import Final
+
+import sqlalchemy as sa
+
+from agent_reach.codes import Code
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_common.clock import now_ms
+from agent_reach_common.sql import insert
+from agent_reach_common.sql.database import UnreachableError
+from agent_reach_dispatcher.ledger import records
+from agent_reach_dispatcher.ledger.records import Claim, Record, State
+from agent_reach_dispatcher.tables import OPEN_TO_TWINS, claims
+
+# Each further round means that another dispatcher changed these very rows in between.
+_ROUNDS: Final = 5
+
+
+def contest(connection: sa.Connection, claim: Claim) -> Record | None:
+    """Return the earlier call that answers this one, or None if the claim now stands."""
+    for _ in range(_ROUNDS):
+        own = records.read_call(connection, claim.envelope_id, claim.caller)
+        if own and own.holder == claim.holder:
+            return None
+        if own and not own.matches(claim):
+            return own
+        other = _same_write(connection, claim) if own is None or own.did_nothing else None
+        earlier = other or own
+        if earlier is None:
+            if _put(connection, claim, _sending(claim)):
+                return None
+            continue
+        if not earlier.matches(claim):
+            return earlier
+        if earlier.envelope_id != claim.envelope_id and not _alias(connection, claim, earlier, own):
+            continue
+        if not _may_run_again(earlier, claim):
+            return earlier
+        if _take_over(connection, claim, earlier):
+            return None
+    raise UnreachableError(Code.UNAVAILABLE, "Too many calls are contending for this write.")
+
+
+def note_refusal(connection: sa.Connection, claim: Claim, refusal: Result) -> Record | None:
+    """Record that a re-sent write did nothing, unless the ledger knows better.
+
+    The dispatcher that its caller lost may still be about to claim it, and must then find this.
+    """
+    now = now_ms()
+    outcome = {"state": State.SETTLED, "result": refusal.SerializeToString(), "settled_at_ms": now}
+    empty = {"payload": None, "business_key": None, "due_at_ms": records.expiry_ms(now, None)}
+    if _put(connection, claim, claim.row() | outcome | empty):
+        return None
+    own = records.read_call(connection, claim.envelope_id, claim.caller)
+    if own and own.did_nothing:
+        connection.execute(claims.update().where(own.is_it).values(settled_at_ms=now))
+    return own
+
+
+def _same_write(connection: sa.Connection, claim: Claim) -> Record | None:
+    if claim.business_key:
+        found = records.read_record(connection, claims.c.business_key == claim.business_key)
+        if found:
+            return found
+    if not claim.may_be_twin:
+        return None
+    settled_at = sa.func.coalesce(claims.c.settled_at_ms, claim.arrived_at_ms)
+    is_recent = settled_at > claim.arrived_at_ms - records.UNHEARD_FOR_MS
+    return records.read_record(
+        connection,
+        sa.and_(
+            sa.text(OPEN_TO_TWINS),
+            claims.c.payload_hash == claim.payload_hash,
+            claims.c.caller == claim.caller,
+            claims.c.asked == claim.asked,
+            (claims.c.state == State.UNKNOWN) | is_recent,
+        ),
+    )
+
+
+def _may_run_again(earlier: Record, claim: Claim) -> bool:
+    if earlier.did_nothing:
+        # A call that arrived before that was known is a straggler whose caller has been told so.
+        return (earlier.settled_at_ms or 0) <= claim.arrived_at_ms
+    is_open_ended = earlier.state == State.UNKNOWN or earlier.is_accepted
+    is_harmless = earlier.idempotent and claim.idempotent and earlier.capability == claim.capability
+    return is_open_ended and is_harmless
+
+
+def _sending(claim: Claim) -> dict[str, object]:
+    fresh = {"result": None, "settled_at_ms": None, "unheard": False, "first_id": None}
+    return claim.row() | fresh | {"state": State.SENDING, "due_at_ms": now_ms() + records.LEASE_MS}
+
+
+def _put(connection: sa.Connection, claim: Claim, row: dict[str, object]) -> bool:
+    """Add the claim's own row, in place of an alias whose call has expired."""
+    first = claims.alias()
+    has_first = sa.exists().where(
+        first.c.envelope_id == claims.c.first_id,
+        first.c.caller == claims.c.caller,
+        first.c.state != State.ALIAS,
+    )
+    is_own = records.named(claim.envelope_id, claim.caller)
+    connection.execute(claims.delete().where(is_own, claims.c.state == State.ALIAS, ~has_first))
+    add = insert(connection, claims).values(row).on_conflict_do_nothing()
+    return connection.execute(add.returning(claims.c.state)).first() is not None
+
+
+def _alias(connection: sa.Connection, claim: Claim, earlier: Record, own: Record | None) -> bool:
+    """So that this id, too, always gets the earlier call's result."""
+    row = _sending(claim) | {
+        "state": State.ALIAS,
+        "first_id": earlier.envelope_id,
+        "payload": None,
+        "business_key": None,
+        "due_at_ms": records.expiry_ms(now_ms(), earlier.business_key),
+    }
+    if own is None:
+        return _put(connection, claim, row)
+    # Its own try did nothing. It and all that repeat it now stand for the other call.
+    is_own = records.named(claim.envelope_id, claim.caller)
+    if own.envelope_id == claim.envelope_id:
+        repeats = (claims.c.state == State.ALIAS) & (claims.c.first_id == own.envelope_id)
+        update = claims.update().where(repeats, claims.c.caller == claim.caller)
+        connection.execute(update.values(first_id=earlier.envelope_id))
+    connection.execute(claims.update().where(is_own).values(row))
+    return True
+
+
+def _take_over(connection: sa.Connection, claim: Claim, earlier: Record) -> bool:
+    """Send the earlier call again under its own id, so that the backend gets the same key."""
+    row = _sending(claim) | {"envelope_id": earlier.envelope_id}
+    row["business_key"] = earlier.business_key or claim.business_key
+    try:
+        with connection.begin_nested():
+            connection.execute(claims.update().where(earlier.is_it).values(row))
+    except sa.exc.IntegrityError:  # another call has just taken the business key
+        return False
+    claim.envelope_id = earlier.envelope_id
+    claim.earlier = None if earlier.did_nothing else earlier.result
+    return True

@@ -1,0 +1,61 @@
+"""Giving a record its outcome. An unknown one opens an inbox item, and a known one closes it."""
+
+from typing import Any, Final
+
+import sqlalchemy as sa
+
+from agent_reach.v1.inbox_pb2 import INBOX_KIND_UNKNOWN_OUTCOME
+from agent_reach.v1.result_pb2 import CODE_ACCEPTED, EFFECT_NONE, EFFECT_UNKNOWN, Result
+from agent_reach_common.clock import now_ms
+from agent_reach_common.sql import insert
+from agent_reach_dispatcher.ledger.records import Record, State, expiry_ms
+from agent_reach_dispatcher.tables import claims, inbox
+
+FIRST_CHECK_AFTER_MS: Final = 500
+
+
+def is_unknown(result: Result) -> bool:
+    return result.effect == EFFECT_UNKNOWN and result.code != CODE_ACCEPTED
+
+
+def settle(connection: sa.Connection, record: Record, result: Result, found_by: str) -> None:
+    """`record` was read with its lock in this transaction."""
+    now = now_ms()
+    result.envelope_id, result.trace_id = record.envelope_id, record.trace_id
+    result.capability, result.revision = record.capability, record.revision
+    result.version = result.version or (record.result.version if record.result else "")
+    values: dict[str, Any] = {"result": result.SerializeToString(), "settled_at_ms": now}
+    if is_unknown(result):
+        values |= {"state": State.UNKNOWN, "due_at_ms": now + FIRST_CHECK_AFTER_MS}
+        _open_item(connection, record, result)
+    else:
+        values |= {"state": State.SETTLED, "due_at_ms": expiry_ms(now, record.business_key)}
+        if result.effect == EFFECT_NONE:
+            values |= {"business_key": None, "due_at_ms": expiry_ms(now, None)}
+        if result.code != CODE_ACCEPTED:  # an accepted run is asked for again with its payload
+            values["payload"] = None
+        closing = {"closed_at_ms": now, "closed_by": found_by, "effect": result.effect}
+        connection.execute(inbox.update().where(_open_item_of(record)).values(closing))
+    connection.execute(claims.update().where(record.is_it).values(values))
+
+
+def _open_item(connection: sa.Connection, record: Record, result: Result) -> None:
+    item = insert(connection, inbox).values(
+        kind=INBOX_KIND_UNKNOWN_OUTCOME,
+        envelope_id=record.envelope_id,
+        caller=record.caller,
+        capability=record.capability,
+        trace_id=record.trace_id,
+        reason=result.error.encode(),
+        opened_at_ms=now_ms(),
+    )
+    connection.execute(item.on_conflict_do_nothing())
+
+
+def _open_item_of(record: Record) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        inbox.c.envelope_id == record.envelope_id,
+        inbox.c.caller == record.caller,
+        inbox.c.kind == INBOX_KIND_UNKNOWN_OUTCOME,
+        inbox.c.closed_at_ms.is_(None),
+    )

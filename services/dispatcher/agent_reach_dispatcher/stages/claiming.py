@@ -1,0 +1,90 @@
+"""A write's claim, which is durable before a byte is sent."""
+
+from time import monotonic
+
+from agent_reach.codes import Code, Effect
+from agent_reach.errors import ReachError
+from agent_reach.ids import new_id
+from agent_reach.transport.outcomes import failure
+from agent_reach.v1.result_pb2 import Result
+from agent_reach_common.clock import now_ms
+from agent_reach_dispatcher import refusals
+from agent_reach_dispatcher.call import Call, Handler
+from agent_reach_dispatcher.ledger import identity
+from agent_reach_dispatcher.ledger.records import Claim
+from agent_reach_dispatcher.targets import Target
+
+
+async def claim(call: Call, proceed: Handler) -> Result:
+    """One claim covers a call and its fallbacks. `remembering.keep_record` settles it."""
+    target, ledger = call.target, call.mesh.ledger
+    if held := call.claim:
+        held.capability, held.revision, held.idempotent = (
+            target.name,
+            target.revision,
+            target.idempotent,
+        )
+        try:
+            await ledger.retarget(held)
+        except ReachError as error:
+            return failure(Code.UNAVAILABLE, error.message)
+        return await proceed(call)
+
+    wanted = describe_claim(call)
+    keyed = call.asked if call.asked.key_fields else target
+    if keyed.key_fields:
+        values = _key_values(call, keyed)
+        if len(values) < len(keyed.key_fields):
+            fields = ", ".join(keyed.key_fields)
+            message = f"{keyed.name} tells its writes apart by {fields}. Give a value for each."
+            return failure(Code.BAD_REQUEST, message)
+        wanted.business_key = identity.business_key(keyed.name, values)
+        call.business_key = identity.traced_key(values)
+    call.is_claiming = True
+    try:
+        call.earlier = await ledger.claim(wanted)
+    except ReachError as error:
+        return ledger_down(call, error)
+    if call.earlier:
+        return refusals.in_progress(target.name, call.earlier.envelope_id)
+    call.claim, call.envelope_id, call.in_doubt = wanted, wanted.envelope_id, bool(wanted.earlier)
+    if call.hung_up:
+        ledger.note_hang_up(wanted)
+    return await proceed(call)
+
+
+def describe_claim(call: Call) -> Claim:
+    """Also for a call that was refused before it had a target."""
+    target = call.target
+    return Claim(
+        envelope_id=call.envelope_id,
+        caller=call.caller.name,
+        holder=new_id(),
+        asked=call.asked.name if call.asked else call.name if call.name.isprintable() else "",
+        capability=target.name if target else "",
+        revision=target.revision if target else "",
+        idempotent=bool(target and target.idempotent),
+        trace_id=call.trace_id,
+        payload_hash=identity.payload_hash(call.raw_payload),
+        payload=call.raw_payload,
+        business_key=None,
+        # Rounded up, so that it is never before the end of a try that its caller has heard of.
+        arrived_at_ms=now_ms() + 1 - int((monotonic() - call.started) * 1000),
+        by_intent=not call.name,
+        may_be_twin=not call.is_from_service,
+    )
+
+
+def ledger_down(call: Call, error: ReachError) -> Result:
+    if call.is_first_sending:
+        return failure(Code.UNAVAILABLE, f"{error.message} Nothing was sent. Try again later.")
+    advice = "Nothing was sent now. Try again later, with the same envelope id."
+    result = failure(Code.UNAVAILABLE, f"{error.message} {advice}", Effect.UNKNOWN)
+    result.retryable = True
+    return result
+
+
+def _key_values(call: Call, target: Target) -> list[str]:
+    fields = call.payload if isinstance(call.payload, dict) else {}
+    given = (fields.get(name) for name in target.key_fields)
+    return [identity.key_text(value) for value in given if value is not None]

@@ -1,0 +1,125 @@
+"""A write is seen to its end and recorded, and a known one is answered from its record."""
+
+import asyncio
+import math
+from collections.abc import Awaitable
+from time import monotonic
+
+from agent_reach.codes import Code
+from agent_reach.errors import ReachError
+from agent_reach.transport.outcomes import failure
+from agent_reach.v1.envelope_pb2 import SENDING_AGAIN
+from agent_reach.v1.result_pb2 import (
+    CODE_ACCEPTED,
+    CODE_FAILED,
+    EFFECT_APPLIED,
+    EFFECT_NONE,
+    Result,
+)
+from agent_reach_dispatcher import collecting
+from agent_reach_dispatcher.call import Call, Handler
+from agent_reach_dispatcher.ledger.records import Claim, Record
+from agent_reach_dispatcher.ledger.settling import is_unknown
+from agent_reach_dispatcher.stages.claiming import describe_claim, ledger_down
+from agent_reach_dispatcher.stages.delivery import judge
+from agent_reach_dispatcher.stages.recording import stamp
+
+
+def keep_record(call: Call, proceed: Handler) -> Awaitable[Result]:
+    return _outlive_caller(call, proceed) if call.may_write else proceed(call)
+
+
+async def _outlive_caller(call: Call, proceed: Handler) -> Result:
+    task = call.mesh.writes.start(_answer(call, proceed))
+    while True:
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            if task.done():
+                raise
+            if not call.is_claiming or call.earlier:
+                task.cancel()
+                raise
+            if not (call.hung_up or call.is_from_service):
+                call.hung_up = True
+                if call.claim:
+                    call.mesh.ledger.note_hang_up(call.claim)
+
+
+async def _answer(call: Call, proceed: Handler) -> Result:
+    try:
+        result = await proceed(call)
+    except BaseException:
+        if call.claim:  # it is left to run out, and so to become an unknown outcome
+            call.mesh.ledger.abandon(call.claim)
+        raise
+    if call.claim:
+        return await _settle(call, call.claim, result)
+    if not call.earlier and (call.is_first_sending or call.is_claiming):
+        return result
+    try:
+        return await _from_record(call, result)
+    except ReachError as error:
+        was_a_read = call.attempts > 0
+        return result if was_a_read else ledger_down(call, error)
+
+
+async def _settle(call: Call, claim: Claim, result: Result) -> Result:
+    mesh = call.mesh
+    if claim.earlier and claim.earlier.code == CODE_ACCEPTED and not _is_news_of_run(result):
+        result = claim.earlier
+    elif is_unknown(result):
+        result = await mesh.verifier.verify_call(call) or result
+    stamp(call, result)
+    await mesh.ledger.settle(claim, result)
+    if call.late_reply and is_unknown(result):
+        mesh.late_replies.start(_settle_late(call, claim, call.late_reply))
+    elif call.late_reply:
+        call.late_reply.cancel()
+    return result
+
+
+async def _settle_late(call: Call, claim: Claim, reply: Awaitable[Result]) -> None:
+    result = judge(call, await reply)
+    if not is_unknown(result):
+        stamp(call, result)
+        await call.mesh.ledger.settle(claim, result, "a late reply")
+
+
+def _is_news_of_run(result: Result) -> bool:
+    return result.code in (CODE_ACCEPTED, CODE_FAILED) or result.effect == EFFECT_APPLIED
+
+
+async def _from_record(call: Call, refusal: Result) -> Result:
+    ledger, claim = call.mesh.ledger, describe_claim(call)
+    record = call.earlier
+    if record is None:
+        if (
+            call.envelope.sending == SENDING_AGAIN
+            and refusal.effect == EFFECT_NONE
+            and not call.attempts
+        ):
+            record = await ledger.note_refusal(claim, refusal)
+        else:
+            record = await ledger.find(call.envelope_id, call.caller.name)
+        if record is None or (record.did_nothing and record.matches(claim)):
+            return refusal
+    if not record.matches(claim):
+        return _conflict(call, record)
+    deadline = call.deadline
+    if deadline == math.inf:
+        deadline = monotonic() + collecting.usual_wait_s(call.mesh, record)
+    call.is_replay = True
+    return await collecting.result_of(ledger, record, deadline, until_known=False)
+
+
+def _conflict(call: Call, record: Record) -> Result:
+    is_same_id = (record.envelope_id, record.caller) == (call.envelope_id, call.caller.name)
+    if is_same_id or not call.business_key:
+        advice = "This envelope id was used for another call. Use a new id for a new call."
+    else:
+        advice = (
+            f"{record.asked} has already been called with the same idempotency_key, by another "
+            "caller or with another payload. Look up what was done; do not try another way."
+        )
+    return failure(Code.CONFLICT, advice)

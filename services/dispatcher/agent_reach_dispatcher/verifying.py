@@ -1,0 +1,89 @@
+"""Finding out whether a write happened, by the read that its `verify` names.
+
+That read can prove that it did. Finding nothing proves nothing, as the request may be on its way.
+"""
+
+import asyncio
+import logging
+import math
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import Final
+
+from agent_reach import jsontext
+from agent_reach.transport.outcomes import success
+from agent_reach.v1.envelope_pb2 import Envelope
+from agent_reach.v1.result_pb2 import CODE_OK, Result
+from agent_reach.workflows.conditions import ConditionError
+from agent_reach_dispatcher.call import Call
+from agent_reach_dispatcher.ledger.identity import idempotency_key
+from agent_reach_dispatcher.ledger.ledger import Ledger
+from agent_reach_dispatcher.ledger.records import Claim, Record
+from agent_reach_dispatcher.ledger.upkeep import Upkeep
+from agent_reach_dispatcher.targets import Target, Targets
+
+_CHECKS_AT_ONCE: Final = 10
+
+log = logging.getLogger(__name__)
+
+
+class Verifier:
+    def __init__(
+        self,
+        targets: Targets,
+        ledger: Ledger,
+        upkeep: Upkeep,
+        call_as_mesh: Callable[[Envelope], Awaitable[Result]],
+    ) -> None:
+        self._targets = targets
+        self._ledger = ledger
+        self._upkeep = upkeep
+        self._call_as_mesh = call_as_mesh
+
+    async def verify_call(self, call: Call) -> Result | None:
+        """At once, if the caller has time left. None unless the write is proved."""
+        left_s = call.deadline - monotonic()
+        if not (call.claim and call.target.verification and left_s > 0):
+            return None
+        timeout_ms = 0 if left_s == math.inf else math.ceil(left_s * 1000)
+        return await self._ask(call.target, call.claim, call.raw_payload, timeout_ms)
+
+    async def verify_due(self) -> None:
+        """The unknown outcomes whose turn has come, whichever dispatcher met them."""
+        while due := await self._upkeep.take_checks(_CHECKS_AT_ONCE):
+            await asyncio.gather(*map(self._verify_record, due))
+
+    async def _verify_record(self, record: Record) -> None:
+        target = self._targets.find(record.capability, record.revision)
+        if target and target.verification:
+            payload = await self._ledger.payload_of(record)
+            if proof := await self._ask(target, record, payload, 0):
+                await self._upkeep.settle_verified(record, proof)
+
+    async def _ask(
+        self, target: Target, write: Claim | Record, raw_payload: bytes, timeout_ms: int
+    ) -> Result | None:
+        verification = target.verification
+        assert verification
+        payload = jsontext.decode(raw_payload, exact=True)
+        key = idempotency_key(write.caller, write.capability, write.envelope_id)
+        try:
+            found = await self._call_as_mesh(
+                Envelope(
+                    trace_id=write.trace_id,
+                    parent_id=write.envelope_id,
+                    source_agent=target.rules.owner,
+                    target_capability=verification.capability,
+                    payload=jsontext.encode(verification.input_for(payload, key)),
+                    timeout_ms=timeout_ms,
+                    reads_only=True,
+                )
+            )
+            if found.code != CODE_OK or not verification.proves(payload, found.data):
+                return None
+        except (ConditionError, jsontext.JsonError) as error:
+            log.warning("The verify of %s %s", target.name, error)
+            return None
+        proof = success(found.data)
+        proof.version, proof.cost = target.version, target.cost
+        return proof

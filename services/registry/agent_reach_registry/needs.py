@@ -1,0 +1,56 @@
+"""What must be in the catalog for a capability to work."""
+
+from collections.abc import Iterator
+
+from agent_reach.descriptors import backend_type, is_read, primary
+from agent_reach.errors import Problem
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach_common.access import may_use
+from agent_reach_registry.draft import Draft
+
+
+def missing_parts(draft: Draft, capability: Capability) -> Iterator[Problem]:
+    if name := capability.backend.http.connection:
+        path = "capability.backend.http.connection"
+        owner = (
+            capability.owner or primary(draft.get("capability", capability.name)).capability.owner
+        )
+        connection = draft.get("connection", name)
+        if connection is None:
+            yield Problem(path, f"there is no connection named {name!r}")
+        elif not may_use(connection, owner):
+            yield Problem(path, f"its owner, {owner}, is not among the users of connection {name}")
+        elif connection.url.value and not connection.url.value.startswith("http"):
+            yield Problem(path, f"connection {name} is not an HTTP connection")
+    for name in capability.fallbacks:
+        if fault := _fault(
+            draft, name, must_read=is_read(capability), must_write=not is_read(capability)
+        ):
+            yield Problem("capability.fallbacks", f"its fallback is {name!r}, {fault}")
+    if (name := capability.verify.capability) and (fault := _fault(draft, name, must_read=True)):
+        yield Problem("capability.verify.capability", f"its verify calls {name!r}, {fault}")
+    for index, node in enumerate(capability.backend.workflow.nodes):
+        if node.capability and (fault := _node_fault(draft, capability, node.capability)):
+            path = f"capability.backend.workflow.nodes[{index}].capability"
+            yield Problem(path, f"node {node.id} calls {node.capability!r}, {fault}")
+
+
+def _node_fault(draft: Draft, workflow: Capability, name: str) -> str:
+    registration = draft.get("capability", name)
+    if registration is None:
+        return "which is not in the catalog"
+    called = primary(registration).capability
+    if backend_type(called) == "workflow":
+        return "and a workflow inside a workflow is not supported by this version"
+    if is_read(workflow) and not is_read(called):
+        return "which is a write, so the workflow cannot be read_only"
+    return ""
+
+
+def _fault(draft: Draft, name: str, *, must_read: bool, must_write: bool = False) -> str:
+    registration = draft.get("capability", name)
+    if registration is None:
+        return "which is not in the catalog"
+    if is_read(primary(registration).capability):
+        return "which is a read, and cannot stand in for a write" if must_write else ""
+    return "which is a write, where only a read will do" if must_read else ""
