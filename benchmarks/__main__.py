@@ -10,7 +10,7 @@ import uvloop
 from benchmarks.measuring import Report
 from benchmarks.stage import Stage
 
-BENCHMARKS = ("reads",)
+BENCHMARKS = ("reads", "writes", "resilience")
 
 
 async def main(names):

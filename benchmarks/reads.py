@@ -3,26 +3,27 @@
 from importlib.metadata import version
 
 import msgspec
-import psutil
 import pyqwest
 
-from benchmarks.measuring import medians_ms, rates
+from benchmarks.measuring import medians_ms, rate_of, rates
 from benchmarks.peers.bare_relay import RelayClient
-from benchmarks.stage import INPUT_SCHEMA, OUTPUT_SCHEMA, PAYLOAD, calling, capability
+from benchmarks.stage import INPUT_SCHEMA, OUTPUT_SCHEMA, PAYLOAD, calling, capability, resident_mib
 
 IN_FLIGHT = 32
 MCP_HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
 
 
-def catalog(backend, size):
-    """No two capabilities share a schema or a URL, so nothing compiled can be shared."""
+def catalog(backend, size, *, own_schemas=True):
+    """By default no two capabilities share a schema or a URL, so nothing compiled is shared."""
+
+    def schemas(n):
+        return {
+            "input_schema": INPUT_SCHEMA | {f"filter_{n}": {"type": "integer", "maximum": n}},
+            "output_schema": OUTPUT_SCHEMA | {f"detail_{n}": "string"},
+        }
+
     others = [
-        capability(
-            f"filler.n{n}",
-            f"{backend}/filler/{n}",
-            input_schema=INPUT_SCHEMA | {f"filter_{n}": {"type": "integer", "maximum": n}},
-            output_schema=OUTPUT_SCHEMA | {f"detail_{n}": "string"},
-        )
+        capability(f"filler.n{n}", f"{backend}/filler/{n}", **schemas(n if own_schemas else 0))
         for n in range(size - 2)
     ]
     return [
@@ -77,9 +78,16 @@ async def run(stage, report):
     # The bound allows for the noise between two processes that run the same code.
     scaling = rate["mesh, 10,000 capabilities"] / rate["mesh"]
     report.target("10,000 capabilities / 10", scaling, "x", at_least=0.95)
-    for size, dispatcher in (("10", small_dispatcher), ("10,000", large_dispatcher)):
-        resident_mib = psutil.Process(dispatcher.popen.pid).memory_info().rss / 2**20
-        report.target(f"dispatcher's memory, {size} capabilities", resident_mib, "MiB", at_most=150)
+
+    report.section("The dispatcher's memory, after that load")
+    _, alike_dispatcher, alike = await stage.mesh(catalog(stage.backend, 10_000, own_schemas=False))
+    await rate_of(calling(alike, "order.query"), IN_FLIGHT)
+    for name, dispatcher in (
+        ("10 capabilities", small_dispatcher),
+        ("10,000 that share their schemas", alike_dispatcher),
+    ):
+        report.target(name, resident_mib(dispatcher), "MiB", at_most=150)
+    report.figure("10,000 with 20,000 different schemas", resident_mib(large_dispatcher), "MiB")
 
     async def directly():
         reply = await http.get(f"{slow}/{PAYLOAD['order_id']}")

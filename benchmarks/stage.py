@@ -5,6 +5,8 @@ import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+import psutil
+
 from tests.support.cluster import Cluster
 from tests.support.servers import Postgres, Process
 from tests.support.waiting import free_port
@@ -23,11 +25,16 @@ def capability(name, url, method="GET", **fields):
         "capability": name,
         "description": "Status and delivery progress of one order.",
         "roles": ["support"],
+        "concurrency": 100,
         "input_schema": INPUT_SCHEMA,
         "output_schema": OUTPUT_SCHEMA,
         "backend": {"type": "http", "method": method, "url": url + "/{order_id}"},
         **fields,
     }
+
+
+def resident_mib(process):
+    return psutil.Process(process.popen.pid).memory_info().rss / 2**20
 
 
 def calling(client, name, payload=PAYLOAD):

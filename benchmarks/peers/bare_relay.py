@@ -7,6 +7,7 @@ authentication, validation, deadline, size limit, metric or trace.
 import asyncio
 import functools
 import itertools
+import os
 import sys
 
 import grpc
@@ -16,6 +17,7 @@ import uvloop
 
 from agent_reach.v1.envelope_pb2 import CallBatch
 from agent_reach.v1.result_pb2 import ResultBatch
+from agent_reach_common.memory import tune_collector
 
 
 class Batcher:
@@ -25,6 +27,7 @@ class Batcher:
 
     async def keep_writing(self, stream):
         while await self.ready.wait():
+            await asyncio.sleep(0)
             self.ready.clear()
             batch, self.batch = self.batch, type(self.batch)()
             await stream.write(batch)
@@ -92,4 +95,6 @@ class RelayClient:
 
 
 if __name__ == "__main__":
+    os.environ["TOKIO_WORKER_THREADS"] = "1"
+    tune_collector()
     uvloop.run(serve(int(sys.argv[1]), sys.argv[2]))

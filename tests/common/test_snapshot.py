@@ -11,7 +11,9 @@ BOT = entry_of("agent", "bot", Agent(name="bot"))
 
 
 async def save(file, *, changed):
-    file.save_soon("store-1", {BOT.key: BOT}, changed=changed)
+    snapshot = Snapshot()
+    snapshot.update([BOT])
+    file.save_soon("store-1", snapshot.entries.packed, changed=changed)
     await file.save()
 
 

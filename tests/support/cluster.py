@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from contextlib import AsyncExitStack
+from urllib.request import urlopen
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -27,6 +28,12 @@ class ServiceProcess(Process):
             [*command, "serve", name], folder, port, env=clean_environment(**variables)
         )
         self.url = f"https://{self.address}" if "tls_cert" in settings else self.address
+
+    def metric(self, name):
+        """The value of a series that has no labels."""
+        with urlopen(f"http://127.0.0.1:{self.metrics_port}/metrics") as page:
+            samples = (line.decode().split() for line in page)
+            return next(float(words[1]) for words in samples if words[0] == name)
 
     async def is_ready(self):
         async with open_channel(self.url) as channel:

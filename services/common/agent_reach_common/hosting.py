@@ -19,6 +19,7 @@ from agent_reach.codes import Code
 from agent_reach.environment import Address
 from agent_reach.errors import ReachError
 from agent_reach.transport.channels import listen, new_server, own_host_towards
+from agent_reach_common.memory import tune_collector
 from agent_reach_common.settings import Settings
 
 # Inside the 30 s that Kubernetes allows between SIGTERM and SIGKILL.
@@ -106,6 +107,7 @@ async def until_stopped(running: AbstractAsyncContextManager[object]) -> None:
         )
     with suppress(asyncio.CancelledError):
         async with running:
+            tune_collector()
             await asyncio.Event().wait()
 
 

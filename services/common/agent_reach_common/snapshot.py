@@ -1,7 +1,7 @@
 """The catalog and the live instances, as one process knows them."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from agent_reach.v1.catalog_pb2 import (
     ApiKey,
@@ -14,6 +14,9 @@ from agent_reach.v1.catalog_pb2 import (
 )
 from agent_reach.v1.connection_pb2 import Connection
 from agent_reach.v1.document_pb2 import Agent
+from agent_reach.v1.storage_pb2 import EntryList
+
+T = TypeVar("T")
 
 
 def entry_of(kind: str, name: str, value: Any = None) -> Entry:
@@ -33,12 +36,33 @@ def is_removal(entry: Entry) -> bool:
     return entry.WhichOneof("value") is None
 
 
+class Packed(Mapping[str, T]):
+    """Entries kept serialised and parsed when read: a parsed one takes six times the memory."""
+
+    def __init__(self, unpack: Callable[[Entry], T]) -> None:
+        # Each is an EntryList of one, so that joining them makes an EntryList of all.
+        self.packed: dict[str, bytes] = {}
+        self._unpack = unpack
+
+    def __getitem__(self, key: str) -> T:
+        return self._unpack(EntryList.FromString(self.packed[key]).entries[0])
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.packed
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.packed)
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+
 class Snapshot:
     """Its messages are shared, so never change one in place."""
 
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
-        self.capabilities: dict[str, Registration] = {}
+        self.entries: Packed[Entry] = Packed(lambda entry: entry)
+        self.capabilities: Packed[Registration] = Packed(lambda entry: entry.capability)
         self.agents: dict[str, Agent] = {}
         self.connections: dict[str, Connection] = {}
         self.api_keys: dict[str, ApiKey] = {}  # by the token's SHA-256, in hex
@@ -47,7 +71,7 @@ class Snapshot:
         self.disabled_agents: dict[str, DisabledAgent] = {}
         self.generation = 0  # counts updates, for whatever is derived from the snapshot
         self.tables: dict[str, dict[str, Any]] = {
-            "capability": self.capabilities,
+            "capability": self.capabilities.packed,
             "agent": self.agents,
             "connection": self.connections,
             "api_key": self.api_keys,
@@ -59,22 +83,25 @@ class Snapshot:
     def update(self, entries: Iterable[Entry]) -> list[Entry]:
         """Take in the entries, and return those that changed anything."""
         changed = []
-        for given in entries:
-            kind, name = split_key(given.key)
-            table = self.tables.get(kind)
-            if table is None or given == self.entries.get(given.key):
-                continue
-            if not is_removal(given):
-                entry = Entry()
-                entry.CopyFrom(given)  # or it would keep the whole message that it came in alive
-                self.entries[entry.key] = entry
-                table[name] = getattr(entry, kind)
+        for entry in entries:
+            kind, name = split_key(entry.key)
+            if kind in self.tables and self._take(entry, kind, name):
                 changed.append(entry)
-            elif self.entries.pop(given.key, None) is not None:
-                del table[name]
-                changed.append(given)
         self.generation += bool(changed)
         return changed
+
+    def _take(self, entry: Entry, kind: str, name: str) -> bool:
+        table, known = self.tables[kind], self.entries.packed
+        if is_removal(entry):
+            table.pop(name, None)
+            return known.pop(entry.key, None) is not None
+        packed = EntryList(entries=[entry]).SerializeToString(deterministic=True)
+        if known.get(entry.key) == packed:
+            return False
+        known[entry.key] = packed
+        # A copy, as a part of `entry` would keep alive the whole message that it came in.
+        table[name] = packed if kind == "capability" else getattr(self.entries[entry.key], kind)
+        return True
 
     def addresses(self, kind: InstanceKind.ValueType) -> list[str]:
         return sorted({each.address for each in self.instances.values() if each.kind == kind})

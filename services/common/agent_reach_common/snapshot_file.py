@@ -8,7 +8,6 @@ from typing import Final
 from google.protobuf.message import DecodeError
 
 from agent_reach.files import write_private
-from agent_reach.v1.catalog_pb2 import Entry
 from agent_reach.v1.storage_pb2 import EntryList
 
 # Saving takes at most this share of the time, however large the catalog and however busy.
@@ -23,7 +22,7 @@ class SnapshotFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._store_id = ""
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, bytes] = {}
         self._is_unsaved = False
         self._wanted = asyncio.Event()
         self._writing = asyncio.Lock()
@@ -37,7 +36,8 @@ class SnapshotFile:
             log.warning("The saved snapshot %s cannot be read: %s", self._path, error)
             return None
 
-    def save_soon(self, store_id: str, entries: dict[str, Entry], *, changed: bool) -> None:
+    def save_soon(self, store_id: str, entries: dict[str, bytes], *, changed: bool) -> None:
+        """`entries` are packed as the snapshot packs them."""
         self._store_id, self._entries = store_id, entries
         self._is_unsaved |= changed
         self._wanted.set()
@@ -64,5 +64,6 @@ class SnapshotFile:
                 self._is_unsaved |= is_unsaved
                 log.warning("The snapshot was not saved to %s: %s", self._path, error)
 
-    def _write(self, store_id: str, entries: list[Entry]) -> None:
-        write_private(self._path, EntryList(store_id=store_id, entries=entries).SerializeToString())
+    def _write(self, store_id: str, entries: list[bytes]) -> None:
+        head = EntryList(store_id=store_id).SerializeToString()
+        write_private(self._path, b"".join([head, *entries]))

@@ -15,6 +15,7 @@ from agent_reach.transport.peers import Peers
 from agent_reach.transport.statuses import as_reach_error
 from agent_reach.v1.catalog_pb2 import Entry
 from agent_reach.v1.registry_pb2 import WatchRequest, WatchResponse
+from agent_reach_common.memory import release_free_memory
 from agent_reach_common.snapshot import Snapshot, is_removal
 from agent_reach_common.snapshot_file import SnapshotFile
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 Listener = Callable[[list[Entry]], Awaitable[None]]
 
 _RETRY_INTERVAL_S: Final = 0.3
+_LARGE_UPDATE: Final = 200
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +88,11 @@ class Watcher:
                 entries += part.entries
                 if not part.more:
                     await self._take(part, self._reset(entries) if is_whole_snapshot else entries)
+                    was_large = len(entries) > _LARGE_UPDATE
                     entries, is_whole_snapshot = [], False
+                    if was_large:
+                        del part
+                        release_free_memory()
         except grpc.aio.AioRpcError as error:
             raise as_reach_error(error, f"the registry at {address}") from None
         finally:
@@ -123,7 +129,7 @@ class Watcher:
         self.loaded.set()
         if self._file:
             is_changed = bool(changed) or is_new_store
-            self._file.save_soon(self._store_id, self._snapshot.entries, changed=is_changed)
+            self._file.save_soon(self._store_id, self._snapshot.entries.packed, changed=is_changed)
         self._report(part.position)
 
     def _report(self, position: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from agent_reach.v1.capability_pb2 import Capability
 from agent_reach_dispatcher.guards.breaker import Breaker
 from agent_reach_dispatcher.guards.bulkhead import Bulkhead
 from agent_reach_dispatcher.guards.retries import Retries
@@ -12,8 +13,9 @@ class Guards:
     """A revision has its own breaker, so a bad canary cannot shut out the stable one."""
 
     def __init__(self, target: Target, bulkhead: Bulkhead) -> None:
-        self.breaker = Breaker(target.descriptor.circuit_breaker)
-        self.retries = Retries(target.descriptor.retry)
+        settings = Capability.FromString(target.guard_settings)
+        self.breaker = Breaker(settings.circuit_breaker)
+        self.retries = Retries(settings.retry)
         self.bulkhead = bulkhead
 
 
@@ -37,6 +39,6 @@ class Health:
                 del self._by_name[name]
                 continue
             (bulkhead, by_revision), targets = self._by_name[name], catalog[name].all()
-            bulkhead.size = targets[0].current.concurrency
+            bulkhead.resize(targets[0].current.concurrency)
             for revision in by_revision.keys() - {target.revision for target in targets}:
                 del by_revision[revision]

@@ -52,7 +52,7 @@ class Current(NamedTuple):
 class Target:
     """One revision of one capability."""
 
-    descriptor: Capability
+    guard_settings: bytes  # a Capability with just `retry` and `circuit_breaker`
     name: str
     version: str
     revision: str
@@ -75,15 +75,22 @@ class Target:
 
 
 class Choices:
-    """The revisions of one capability, and which of them a call gets."""
+    """The revisions of one capability, and which of them a call gets.
 
-    __slots__ = ("_registration", "_shares", "_stand_ins", "_targets", "has_writes")
+    Nothing compiled keeps a part of its Registration, which would keep all of that alive.
+    """
+
+    __slots__ = ("_pins", "_shares", "_stand_ins", "_targets", "has_writes")
 
     def __init__(self, registration: Registration, targets: Sequence[Target]) -> None:
         self.has_writes = not all(target.read_only for target in targets)
-        self._registration = registration
         self._targets = targets
         by_id = {target.revision: target for target in targets}
+        labels = {
+            label for target in targets for label in (target.revision, target.version) if label
+        }
+        found = {label: descriptors.find_revision(registration, label) for label in labels}
+        self._pins = {label: by_id[revision.id] for label, revision in found.items() if revision}
         shares = [share for share in registration.rollout if share.percent]
         self._shares = tuple((by_id[share.revision], share.percent) for share in shares)
         stand_ins = [share.revision for share in shares] + list(reversed(registration.standby))
@@ -96,15 +103,14 @@ class Choices:
         return next((each for each in self._stand_ins if each.backend.is_served()), chosen)
 
     def pinned(self, version: str) -> Target | None:
-        revision = descriptors.find_revision(self._registration, version)
-        return next((t for t in self._targets if revision and t.revision == revision.id), None)
+        return self._pins.get(version)
 
     def all(self) -> Sequence[Target]:
         return self._targets
 
     def _draw(self, session_id: str) -> Target:
         # Shares are in order of age, so a session that has the new revision keeps it as that grows.
-        seed = f"{self._registration.name}/{session_id}".encode()
+        seed = f"{self._targets[0].name}/{session_id}".encode()
         ticket = zlib.crc32(seed) % 100 if session_id else random.randrange(100)
         for target, percent in self._shares:
             ticket -= percent
@@ -155,10 +161,11 @@ class Targets:
 
     def _target(self, revision: Revision, current: Current) -> Target:
         capability = revision.capability
-        name, version = sys.intern(capability.name), capability.version
+        name, version = capability.name, sys.intern(capability.version)
         is_workflow = descriptors.backend_type(capability) == "workflow"
+        guarded = Capability(retry=capability.retry, circuit_breaker=capability.circuit_breaker)
         target = Target(
-            descriptor=capability,
+            guard_settings=_shared(guarded.SerializeToString()),
             name=name,
             version=version,
             revision=revision.id,

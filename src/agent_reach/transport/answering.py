@@ -68,8 +68,7 @@ class _Stream:
         outbox, told_to_leave = self._outbox, False
         try:
             while not reader.done() or self._calls or outbox.size_bytes:
-                await outbox.ready.wait()
-                results = outbox.take()
+                results = await outbox.wait()
                 if results or self._draining != told_to_leave:
                     told_to_leave = self._draining
                     await self._context.write(ResultBatch(results=results, draining=told_to_leave))

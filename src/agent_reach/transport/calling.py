@@ -132,8 +132,7 @@ class CallStream:
     async def _write(self, rpc: Rpc) -> None:
         try:
             while self.accepting or self._unsent:
-                await self._outbox.ready.wait()
-                taken = self._outbox.take()
+                taken = await self._outbox.wait()
                 if rpc.done():
                     return
                 calls = [envelope for sequence, envelope in taken if sequence in self._unsent]

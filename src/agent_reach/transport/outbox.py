@@ -25,7 +25,14 @@ class Outbox(Generic[T]):
         self.size_bytes += size_bytes
         self.ready.set()
 
-    def take(self) -> list[T]:
+    async def wait(self) -> list[T]:
+        """The next batch, which is empty if `ready` was set for another reason."""
+        await self.ready.wait()
+        # A write costs as much as several calls, so let those that are about to finish join it.
+        await asyncio.sleep(0)
+        return self._take()
+
+    def _take(self) -> list[T]:
         """One batch. An item that is larger than a batch goes alone."""
         batch: list[T] = []
         items, room = self._items, MAX_BATCH_BYTES

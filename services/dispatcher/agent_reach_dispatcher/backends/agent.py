@@ -19,10 +19,11 @@ _MAX_ERROR_LENGTH: Final = 4000
 
 
 class AgentBackend(Backend):
-    __slots__ = ("_generation", "_instances", "_pools", "_revision")
+    __slots__ = ("_applied_version", "_generation", "_instances", "_name", "_pools", "_revision")
 
     def __init__(self, revision: Revision, instances: Instances) -> None:
-        self._revision = revision
+        self._name, self._revision = revision.capability.name, revision.id
+        self._applied_version = revision.capability.version if revision.applied else None
         self._instances = instances
         self._generation = -1
         self._pools: dict[str, Pool] = {}
@@ -68,7 +69,7 @@ class AgentBackend(Backend):
 
     def _links(self) -> dict[str, list[Link]]:
         links: dict[str, list[Link]] = {"": []}
-        for offer, agent, link in self._instances.offering(self._revision.capability.name):
+        for offer, agent, link in self._instances.offering(self._name):
             if self._is_mine(offer):
                 links[""].append(link)
                 links.setdefault(agent, []).append(link)
@@ -76,9 +77,10 @@ class AgentBackend(Backend):
 
     def _is_mine(self, offer: Offer) -> bool:
         # By version too, or a change of rules would need every instance to restart.
-        revision = self._revision
-        same_version = offer.version in ("", revision.capability.version)
-        return offer.revision == revision.id or (revision.applied and same_version)
+        version = self._applied_version
+        return offer.revision == self._revision or (
+            version is not None and offer.version in ("", version)
+        )
 
     def _absence(self, call: Call) -> str:
         target, agent = call.target, call.envelope.target_agent[:200]

@@ -1,8 +1,10 @@
 """The HTTP backend: a payload as a request, and a reply as a result."""
 
+import sys
 import time
+from collections.abc import Collection
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
@@ -20,9 +22,6 @@ from agent_reach_dispatcher.backends.connections import Connections, Endpoint, S
 from agent_reach_dispatcher.backends.http_client import HttpClient, Reply
 from agent_reach_dispatcher.call import Call
 from agent_reach_dispatcher.stages.validation import bad_reply
-
-if TYPE_CHECKING:
-    from agent_reach_dispatcher.targets import Target
 
 _WITHOUT_BODY: Final = ("GET", "HEAD", "DELETE")
 _MAX_URL_LENGTH: Final = 32 * KIB
@@ -42,11 +41,20 @@ _REFUSALS: Final = {
 
 
 class HttpBackend(Backend):
-    __slots__ = ("_client", "_connection", "_connections", "_endpoint", "_method", "_url")
+    __slots__ = (
+        "_client",
+        "_connection",
+        "_connections",
+        "_endpoint",
+        "_method",
+        "_nothing_done",
+        "_url",
+    )
 
     def __init__(self, revision: Revision, connections: Connections, client: HttpClient) -> None:
         backend = revision.capability.backend.http
-        self._method = http_method(backend)
+        self._method = sys.intern(http_method(backend))
+        self._nothing_done = tuple(backend.nothing_done)
         self._url = UrlTemplate(backend.url)
         self._connection = backend.connection
         self._endpoint = Endpoint(None, backend.auth) if backend.HasField("auth") else None
@@ -89,7 +97,7 @@ class HttpBackend(Backend):
             return failure(error.code, f"{target.name} {error.message}.", Effect.UNKNOWN)
         if 200 <= reply.status < 300:
             return _success(call, reply)
-        return _failure(target, reply, token)
+        return _failure(target.name, reply, token, self._nothing_done)
 
     def _settings(self, call: Call) -> tuple[str, str]:
         if self._connection:
@@ -116,10 +124,10 @@ def _success(call: Call, reply: Reply) -> Result:
     return success(reply.body.removeprefix(_BYTE_ORDER_MARK).strip())
 
 
-def _failure(target: "Target", reply: Reply, token: str) -> Result:
-    name, status = target.name, reply.status
+def _failure(name: str, reply: Reply, token: str, nothing_done: Collection[int]) -> Result:
+    status = reply.status
     is_refusal = 400 <= status < 500
-    did_nothing = is_refusal or status in target.descriptor.backend.http.nothing_done
+    did_nothing = is_refusal or status in nothing_done
     effect = Effect.NONE if did_nothing else Effect.UNKNOWN
     if 300 <= status < 400:
         message = f"{name} answered HTTP {status}, and redirects are not followed."

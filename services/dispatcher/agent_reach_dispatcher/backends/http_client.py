@@ -1,6 +1,7 @@
 """Pooled HTTP that sends a request at most once, and knows whether it left."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
 
@@ -31,6 +32,8 @@ class HttpClient:
     """Follows no redirect, keeps no cookie, and uses no proxy: a secret goes to one origin."""
 
     def __init__(self) -> None:
+        # One Python thread cannot keep a second busy, and each further one costs wake-ups.
+        os.environ.setdefault("TOKIO_WORKER_THREADS", "1")
         self._alarms: Alarms[asyncio.Task[Any]] = Alarms(asyncio.Task.cancel)
         self._reads = _transport(_READ_IDLE_S)
         self._writes = _transport(_WRITE_IDLE_S)
