@@ -1,5 +1,7 @@
 """A claim that meets an earlier call: the same id, the same business key, or an open twin."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Final
 
 import sqlalchemy as sa
@@ -23,7 +25,8 @@ def contest(connection: sa.Connection, claim: Claim) -> Record | None:
         own = records.read_call(connection, claim.envelope_id, claim.caller)
         if own and own.holder == claim.holder:
             return None
-        if own and not own.matches(claim):
+        # A first sending that finds its own id was overtaken by a re-send, which has answered.
+        if own and (claim.is_first_sending or not own.matches(claim)):
             return own
         other = _same_write(connection, claim) if own is None or own.did_nothing else None
         earlier = other or own
@@ -43,10 +46,19 @@ def contest(connection: sa.Connection, claim: Claim) -> Record | None:
 
 
 def note_refusal(connection: sa.Connection, claim: Claim, refusal: Result) -> Record | None:
-    """Record that a re-sent write did nothing, unless the ledger knows better.
+    """Record that a write did nothing, unless the ledger knows better.
 
-    The dispatcher that its caller lost may still be about to claim it, and must then find this.
+    A dispatcher that its caller lost may still be about to claim it, and must then find this.
     """
+    own = records.read_call(connection, claim.envelope_id, claim.caller)
+    if own and not (own.did_nothing and own.matches(claim)):
+        return own
+    other = _same_write(connection, claim)
+    if other and not other.did_nothing:
+        if not other.matches(claim) or _alias(connection, claim, other, own):
+            return other
+    elif claim.is_first_sending:
+        return None
     now = now_ms()
     outcome = {"state": State.SETTLED, "result": refusal.SerializeToString(), "settled_at_ms": now}
     empty = {"payload": None, "business_key": None, "due_at_ms": records.expiry_ms(now, None)}
@@ -56,6 +68,14 @@ def note_refusal(connection: sa.Connection, claim: Claim, refusal: Result) -> Re
     if own and own.did_nothing:
         connection.execute(claims.update().where(own.is_it).values(settled_at_ms=now))
     return own
+
+
+def retake_business_key(connection: sa.Connection, record: Record, key: bytes | None) -> Record:
+    """For a write that was thought to have done nothing, and so gave its key up."""
+    with suppress(sa.exc.IntegrityError), connection.begin_nested():  # another call has it now
+        connection.execute(claims.update().where(record.is_it).values(business_key=key))
+        return replace(record, business_key=key)
+    return record
 
 
 def _same_write(connection: sa.Connection, claim: Claim) -> Record | None:

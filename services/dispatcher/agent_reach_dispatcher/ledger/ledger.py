@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from time import monotonic
 from typing import Final
 
@@ -19,6 +20,7 @@ from agent_reach_common.sql.database import BatchStatement, DatabaseError, Unrea
 from agent_reach_common.sql.group_commit import GroupCommit
 from agent_reach_dispatcher.ledger import contest, records, settling
 from agent_reach_dispatcher.ledger.records import CLAIMED_COLUMNS, LEASE_MS, Claim, Record, State
+from agent_reach_dispatcher.ledger.stalls import Stalls
 from agent_reach_dispatcher.tables import OPEN_TO_TWINS, claims
 
 RENEW_INTERVAL_S: Final = 1
@@ -58,6 +60,7 @@ log = logging.getLogger(__name__)
 
 class Ledger:
     def __init__(self, database: Database) -> None:
+        self.stalls = Stalls()
         self._database = database
         self._claims = GroupCommit(database, _CLAIM)
         self._successes = GroupCommit(database, _SUCCEED)
@@ -143,6 +146,11 @@ class Ledger:
         self._hang_ups.add(task)
         task.add_done_callback(self._hang_ups.discard)
 
+    async def note_lost_dispatcher(self, record: Record) -> Record:
+        """As good as a hang-up, which a dead dispatcher cannot report."""
+        await self._set_unheard(record.is_it, True)
+        return replace(record, unheard=True)
+
     async def note_heard(self, record: Record) -> None:
         """Its caller has its result now, so the same payload again is a new write."""
         if record.unheard and record.state == State.SETTLED:
@@ -162,6 +170,7 @@ class Ledger:
                 claim.send_by = send_by
 
     async def close(self, grace_s: float) -> None:
+        self.stalls.close()
         await self._owed.finish(grace_s)
 
     async def _try_group(
@@ -183,6 +192,7 @@ class Ledger:
             corrects = record.did_nothing and result.effect == EFFECT_APPLIED
             if corrects:
                 log.error("Write %s was applied after all", claim.envelope_id)
+                record = contest.retake_business_key(connection, record, claim.business_key)
             if record.state != State.SETTLED or corrects:
                 settling.settle(connection, record, result, found_by)
 

@@ -43,6 +43,7 @@ class Claim:
     business_key: bytes | None
     arrived_at_ms: int
     by_intent: bool
+    is_first_sending: bool
     # A model that retries makes up a new id. The mesh's own services never do.
     may_be_twin: bool
     # The fence, on the monotonic clock: by then others may have declared this holder dead.

@@ -26,7 +26,8 @@ def settle(connection: sa.Connection, record: Record, result: Result, found_by: 
     result.version = result.version or (record.result.version if record.result else "")
     values: dict[str, Any] = {"result": result.SerializeToString(), "settled_at_ms": now}
     if is_unknown(result):
-        values |= {"state": State.UNKNOWN, "due_at_ms": now + FIRST_CHECK_AFTER_MS}
+        # Unheard, since a model that was told "unknown" may well retry just after it is known.
+        values |= {"state": State.UNKNOWN, "due_at_ms": now + FIRST_CHECK_AFTER_MS, "unheard": True}
         _open_item(connection, record, result)
     else:
         values |= {"state": State.SETTLED, "due_at_ms": expiry_ms(now, record.business_key)}

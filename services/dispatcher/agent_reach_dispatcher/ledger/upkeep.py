@@ -24,15 +24,20 @@ def _is_due(*states: State) -> sa.ColumnElement[bool]:
 class Upkeep:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # A file has one dispatcher, so the claims that are in it already have lost their callers.
+        self._inherited_until_ms = now_ms() + records.LEASE_MS if database.file else 0
 
     async def settle_abandoned(self) -> None:
+        if self._inherited_until_ms:
+            await self._database.write(self._open_inherited_to_twins)
+            self._inherited_until_ms = 0
+
         def write(connection: sa.Connection) -> None:
             for record in records.read_records(connection, _is_due(State.SENDING), most=_AT_ONCE):
                 cause = f"The dispatcher that was sending to {record.capability} was lost."
                 result = refusals.outcome_unknown(cause, record.envelope_id)
                 result.retryable = record.idempotent
                 settling.settle(connection, record, result, "")
-                connection.execute(claims.update().where(record.is_it).values(unheard=True))
 
         while await self._is_any_due(State.SENDING):
             await self._database.write(write)
@@ -74,6 +79,11 @@ class Upkeep:
             pass
         closed = inbox.delete().where(inbox.c.closed_at_ms < now_ms() - records.KEPT_FOR_MS)
         await self._database.write(lambda connection: connection.execute(closed).rowcount)
+
+    def _open_inherited_to_twins(self, connection: sa.Connection) -> None:
+        is_older = claims.c.due_at_ms < self._inherited_until_ms
+        inherited = claims.update().where(claims.c.state == State.SENDING, is_older)
+        connection.execute(inherited.values(unheard=True))
 
     async def _is_any_due(self, state: State) -> bool:
         query = sa.select(claims.c.state).where(_is_due(state)).limit(1)

@@ -31,15 +31,8 @@ async def claim(call: Call, proceed: Handler) -> Result:
         return await proceed(call)
 
     wanted = describe_claim(call)
-    keyed = call.asked if call.asked.key_fields else target
-    if keyed.key_fields:
-        values = _key_values(call, keyed)
-        if len(values) < len(keyed.key_fields):
-            fields = ", ".join(keyed.key_fields)
-            message = f"{keyed.name} tells its writes apart by {fields}. Give a value for each."
-            return failure(Code.BAD_REQUEST, message)
-        wanted.business_key = identity.business_key(keyed.name, values)
-        call.business_key = identity.traced_key(values)
+    if fault := add_business_key(call, wanted):
+        return failure(Code.BAD_REQUEST, fault)
     call.is_claiming = True
     try:
         call.earlier = await ledger.claim(wanted)
@@ -53,9 +46,23 @@ async def claim(call: Call, proceed: Handler) -> Result:
     return await proceed(call)
 
 
+def add_business_key(call: Call, wanted: Claim) -> str:
+    """For a call that is authorised and valid. Return what is wrong with its key, if anything."""
+    keyed = call.asked if call.asked.key_fields else call.target
+    if keyed.key_fields:
+        values = _key_values(call, keyed)
+        if len(values) < len(keyed.key_fields):
+            fields = ", ".join(keyed.key_fields)
+            return f"{keyed.name} tells its writes apart by {fields}. Give a value for each."
+        wanted.business_key = identity.business_key(keyed.name, values)
+        call.business_key = identity.traced_key(values)
+    return ""
+
+
 def describe_claim(call: Call) -> Claim:
     """Also for a call that was refused before it had a target."""
     target = call.target
+    arrived = call.mesh.ledger.stalls.earliest_arrival(call.started)
     return Claim(
         envelope_id=call.envelope_id,
         caller=call.caller.name,
@@ -69,8 +76,9 @@ def describe_claim(call: Call) -> Claim:
         payload=call.raw_payload,
         business_key=None,
         # Rounded up, so that it is never before the end of a try that its caller has heard of.
-        arrived_at_ms=now_ms() + 1 - int((monotonic() - call.started) * 1000),
+        arrived_at_ms=now_ms() + 1 - int((monotonic() - arrived) * 1000),
         by_intent=not call.name,
+        is_first_sending=call.is_first_sending,
         may_be_twin=not call.is_from_service,
     )
 

@@ -11,16 +11,18 @@ from agent_reach.transport.outcomes import failure
 from agent_reach.v1.envelope_pb2 import SENDING_AGAIN
 from agent_reach.v1.result_pb2 import (
     CODE_ACCEPTED,
+    CODE_CIRCUIT_OPEN,
     CODE_FAILED,
     EFFECT_APPLIED,
     EFFECT_NONE,
+    EFFECT_UNKNOWN,
     Result,
 )
 from agent_reach_dispatcher import collecting
 from agent_reach_dispatcher.call import Call, Handler
 from agent_reach_dispatcher.ledger.records import Claim, Record
 from agent_reach_dispatcher.ledger.settling import is_unknown
-from agent_reach_dispatcher.stages.claiming import describe_claim, ledger_down
+from agent_reach_dispatcher.stages.claiming import add_business_key, describe_claim, ledger_down
 from agent_reach_dispatcher.stages.delivery import judge
 from agent_reach_dispatcher.stages.recording import stamp
 
@@ -55,7 +57,7 @@ async def _answer(call: Call, proceed: Handler) -> Result:
         raise
     if call.claim:
         return await _settle(call, call.claim, result)
-    if not call.earlier and (call.is_first_sending or call.is_claiming):
+    if not _may_repeat_a_write(call, result):
         return result
     try:
         return await _from_record(call, result)
@@ -66,7 +68,7 @@ async def _answer(call: Call, proceed: Handler) -> Result:
 
 async def _settle(call: Call, claim: Claim, result: Result) -> Result:
     mesh = call.mesh
-    if claim.earlier and claim.earlier.code == CODE_ACCEPTED and not _is_news_of_run(result):
+    if claim.earlier and not _is_news(call, claim.earlier, result):
         result = claim.earlier
     elif is_unknown(result):
         result = await mesh.verifier.verify_call(call) or result
@@ -86,26 +88,53 @@ async def _settle_late(call: Call, claim: Claim, reply: Awaitable[Result]) -> No
         await call.mesh.ledger.settle(claim, result, "a late reply")
 
 
-def _is_news_of_run(result: Result) -> bool:
+def _is_news(call: Call, earlier: Result, result: Result) -> bool:
+    """Whether the repeat of an open-ended write has learnt anything about it."""
+    if earlier.code != CODE_ACCEPTED:
+        return call.attempts > 0
     return result.code in (CODE_ACCEPTED, CODE_FAILED) or result.effect == EFFECT_APPLIED
+
+
+def _may_repeat_a_write(call: Call, refusal: Result) -> bool:
+    """Whether the ledger may have a truer answer for a call that was not sent."""
+    if call.earlier or _met_open_breaker(call, refusal):
+        return True
+    ledger_is_down = call.is_claiming and refusal.effect != EFFECT_NONE
+    return not (call.is_first_sending or ledger_is_down)
+
+
+def _met_open_breaker(call: Call, refusal: Result) -> bool:
+    """What opens a breaker also leaves unknown outcomes, which models retry under new ids."""
+    return refusal.code == CODE_CIRCUIT_OPEN and not call.target.read_only
+
+
+async def _look_up(call: Call, claim: Claim, refusal: Result) -> Record | None:
+    ledger = call.mesh.ledger
+    if _met_open_breaker(call, refusal):
+        add_business_key(call, claim)
+    # What is refused here for the moment, a dispatcher that has an earlier sending may let through.
+    may_be_overtaken = refusal.retryable or call.envelope.sending == SENDING_AGAIN
+    is_unsent = refusal.effect == EFFECT_NONE and not call.attempts
+    if may_be_overtaken and is_unsent and not call.mesh.has_rival_ledger:
+        return await ledger.note_refusal(claim, refusal)
+    return await ledger.find(call.envelope_id, call.caller.name)
 
 
 async def _from_record(call: Call, refusal: Result) -> Result:
     ledger, claim = call.mesh.ledger, describe_claim(call)
     record = call.earlier
     if record is None:
-        if (
-            call.envelope.sending == SENDING_AGAIN
-            and refusal.effect == EFFECT_NONE
-            and not call.attempts
-        ):
-            record = await ledger.note_refusal(claim, refusal)
-        else:
-            record = await ledger.find(call.envelope_id, call.caller.name)
+        record = await _look_up(call, claim, refusal)
         if record is None or (record.did_nothing and record.matches(claim)):
+            if call.mesh.has_rival_ledger and refusal.retryable and not call.attempts:
+                refusal.effect = EFFECT_UNKNOWN  # the other ledger may have this id
             return refusal
     if not record.matches(claim):
         return _conflict(call, record)
+    if call.hung_up:  # nobody is listening, so the record must not count as heard
+        return refusal
+    if call.envelope.sending == SENDING_AGAIN and record.result is None:
+        record = await ledger.note_lost_dispatcher(record)
     deadline = call.deadline
     if deadline == math.inf:
         deadline = monotonic() + collecting.usual_wait_s(call.mesh, record)
