@@ -20,15 +20,15 @@ class RateSharing:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._name = new_id()
-        self._has_shared = False
+        self._peer_count = 0
+        self._reports = [Report(self._name, 0, True, {})]
         self.limits = RateLimits(self._name)
 
     def assume_peers(self, count: int) -> None:
-        """Until reports have been read, each limit is split evenly."""
-        if self._has_shared:
-            return
-        names = [self._name, *(f"peer {number}" for number in range(count))]
-        self.limits.rebalance([Report(name, 0, True, {}) for name in names])
+        """A peer that has not reported yet is using its even share, so that is left to it."""
+        if count != self._peer_count:
+            self._peer_count = count
+            self._rebalance()
 
     async def share(self, *, leaving: bool = False) -> None:
         usage, now = self.limits.usage(monotonic()), now_ms()
@@ -55,9 +55,15 @@ class RateSharing:
                 for found in connection.execute(current)
             )
 
-        self.limits.rebalance(await self._database.write(exchange))
-        self._has_shared = True
+        self._reports = await self._database.write(exchange)
+        self._rebalance()
 
     async def delete_old(self) -> None:
         old = rate_reports.delete().where(rate_reports.c.expires_at_ms < now_ms())
         await self._database.write(lambda connection: connection.execute(old).rowcount)
+
+    def _rebalance(self) -> None:
+        silent = self._peer_count + 1 - sum(report.is_live for report in self._reports)
+        assumed = [Report(f"peer {number}", 0, True, {}) for number in range(silent)]
+        # Those first, so that what does not divide evenly goes to a dispatcher known to be there.
+        self.limits.rebalance([*assumed, *self._reports])

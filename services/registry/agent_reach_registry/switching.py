@@ -22,7 +22,7 @@ def set_disabled(draft: Draft, request: pb.SetDisabledRequest) -> pb.ChangeRespo
         registration = draft.copy_of_registration(name)
         registration.disabled = request.disabled
         draft.put("capability", name, registration)
-    elif name in (ADMIN, draft.caller.name):
+    elif request.disabled and name in (ADMIN, draft.caller.name):
         raise ReachError(Code.CONFLICT, f"Disabling {name} could lock the admins out.")
     else:
         draft.put("disabled_agent", name, DisabledAgent(name=name) if request.disabled else None)

@@ -57,6 +57,8 @@ async def trace(
             session.services.dispatchers, "ListCalls", request, "calls", most
         )
 
+    if identifier == "":
+        raise click.UsageError("ID is empty.")
     if identifier is None:
         _print_calls([(0, call) for call in await find(limit)], as_json)
         return
@@ -71,16 +73,18 @@ async def trace(
 
 def _as_tree(calls: "Sequence[TracedCall]") -> "Iterator[tuple[int, TracedCall]]":
     """Each call with its depth, after the call that it was made for."""
+    # By ids alone: two dispatchers' clocks may put a call before its parent.
     children = defaultdict(list)
-    seen = set()
+    known = {call.envelope_id for call in calls}
     for call in sorted(calls, key=lambda call: call.started_at_us):
-        children[call.parent_id if call.parent_id in seen else None].append(call)
-        seen.add(call.envelope_id)
-    pending = [(0, call) for call in reversed(children.pop(None))]
-    while pending:
-        depth, call = pending.pop()
-        yield depth, call
-        pending += [(depth + 1, child) for child in reversed(children.pop(call.envelope_id, []))]
+        children[call.parent_id if call.parent_id in known else None].append(call)
+    while children:  # more than once only if callers have named parents in a ring
+        roots = children.pop(None if None in children else next(iter(children)))
+        pending = [(0, call) for call in reversed(roots)]
+        while pending:
+            depth, call = pending.pop()
+            yield depth, call
+            pending += [(depth + 1, each) for each in reversed(children.pop(call.envelope_id, []))]
 
 
 def _print_calls(

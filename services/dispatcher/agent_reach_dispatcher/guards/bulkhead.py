@@ -43,6 +43,14 @@ class Bulkhead:
 
     def leave(self) -> None:
         self._in_flight -= 1
+        if self._queue:
+            self._admit_waiting()
+
+    def resize(self, size: int) -> None:
+        self.size = size
+        self._admit_waiting()
+
+    def _admit_waiting(self) -> None:
         while self._queue and self._in_flight < self.size:
             admitted, _ = self._queue.popitem(last=False)
             if not admitted.done():

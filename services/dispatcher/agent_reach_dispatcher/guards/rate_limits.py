@@ -1,13 +1,18 @@
 """Rate limits for the whole mesh. Each dispatcher keeps to a share, worked out from all reports.
 
-A limit holds over any window of its period, so a quiet spell earns no burst above it.
+A limit holds over any window of its period, so a quiet spell earns no burst above it. Reports
+are always a little old, so a dispatcher claims a larger share before it uses it, and never uses
+what another has claimed.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from agent_reach.rates import Rate
 from agent_reach_dispatcher.guards.window import Window
+
+# Long enough for this dispatcher's demand to be reported, and for its share to grow.
+_REBALANCED_WITHIN_S: Final = 1
 
 
 class Usage(NamedTuple):
@@ -16,6 +21,10 @@ class Usage(NamedTuple):
     admitted: int
     asked: int
     period_s: int
+    claimed: int = 0  # the most that it will admit in a period, until it reports again
+
+
+_UNUSED: Final = Usage(0, 0, 0)
 
 
 class Report(NamedTuple):
@@ -42,7 +51,11 @@ def fair_shares(limit: int, demands: Sequence[int]) -> list[int]:
 class _Limit:
     def __init__(self, rate: Rate) -> None:
         self.rate = rate
+        self.share = 0
+        # The last two that were reported: by the second, every peer has read the first.
+        self.claims: tuple[int, ...] = ()
         self.allowance = 0
+        self.unspent_by_others = 0  # the most that the allowance could grow to
         self.admitted, self.asked = Window(rate.period_s), Window(rate.period_s)
 
 
@@ -57,38 +70,50 @@ class RateLimits:
         limit = self._limits.get(key)
         if limit is None or limit.rate.period_s != rate.period_s:
             limit = self._limits[key] = _Limit(rate)
-            limit.allowance = self._allowance(key, rate)
+            self._allot(key, limit)
         elif limit.rate != rate:
-            limit.rate, limit.allowance = rate, self._allowance(key, rate)
+            limit.rate, limit.claims = rate, ()
+            self._allot(key, limit)
         limit.asked.add(now)
         if limit.admitted.count(now) >= limit.allowance:
-            return limit.admitted.next_expiry_s(now)
+            wait_s = limit.admitted.next_expiry_s(now)
+            mesh_has_room = limit.admitted.count(now) < limit.unspent_by_others
+            return min(wait_s, _REBALANCED_WITHIN_S) if mesh_has_room else wait_s
         limit.admitted.add(now)
         return 0
 
     def usage(self, now: float) -> dict[str, Usage]:
+        """What to report. It claims the present shares."""
         self._limits = {key: limit for key, limit in self._limits.items() if limit.asked.count(now)}
-        return {
-            key: Usage(limit.admitted.count(now), limit.asked.count(now), limit.rate.period_s)
-            for key, limit in self._limits.items()
-        }
+        usage = {}
+        for key, limit in self._limits.items():
+            limit.claims = (limit.claims[-1], limit.share)
+            counts = limit.admitted.count(now), limit.asked.count(now)
+            usage[key] = Usage(*counts, limit.rate.period_s, limit.share)
+        return usage
 
     def rebalance(self, reports: Sequence[Report]) -> None:
         """`reports` has this dispatcher's own, and is in an order that all of them agree on."""
         self._reports = reports
         for key, limit in self._limits.items():
-            limit.allowance = self._allowance(key, limit.rate)
+            self._allot(key, limit)
 
-    def _allowance(self, key: str, rate: Rate) -> int:
-        live, demands, spent_by_live, spent_by_gone = [], [], 0, 0
+    def _allot(self, key: str, limit: _Limit) -> None:
+        demands: dict[str, int] = {}
+        spent_by_gone = spent_by_peers = held_by_peers = 0
         for report in self._reports:
-            usage = report.usage.get(key)
-            admitted = usage.admitted if usage and report.age_s < usage.period_s else 0
-            if report.is_live:
-                live.append(report.dispatcher)
-                demands.append(usage.asked if usage else 0)
-                spent_by_live += admitted if report.dispatcher != self._dispatcher else 0
-            else:  # a restart must not reset a daily limit
+            usage = report.usage.get(key, _UNUSED)
+            admitted = usage.admitted if report.age_s < usage.period_s else 0
+            if not report.is_live:  # a restart must not reset a daily limit
                 spent_by_gone += admitted
-        left = max(rate.calls - spent_by_gone, 0)
-        return min(fair_shares(left, demands)[live.index(self._dispatcher)], left - spent_by_live)
+                continue
+            demands[report.dispatcher] = usage.asked
+            if report.dispatcher != self._dispatcher:
+                spent_by_peers += admitted
+                held_by_peers += max(admitted, usage.claimed)
+        left = max(limit.rate.calls - spent_by_gone, 0)
+        shares = fair_shares(left, list(demands.values()))
+        limit.share = shares[list(demands).index(self._dispatcher)]
+        limit.claims = limit.claims or (limit.share,)
+        limit.unspent_by_others = left - spent_by_peers
+        limit.allowance = min(limit.share, *limit.claims, left - held_by_peers)

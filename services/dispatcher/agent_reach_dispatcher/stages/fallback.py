@@ -39,6 +39,8 @@ async def _try_in_turn(call: Call, proceed: Handler) -> Result:
         if was_tried and not _is_out_of_service(call, result):
             call.mesh.metrics.fallbacks += 1
             return result
+        if result.effect != EFFECT_NONE:  # an earlier sending may have been applied
+            return result
     call.target = call.asked
     first.error += " No fallback could serve it either."
     return first
@@ -60,5 +62,6 @@ def _fallbacks(call: Call) -> Iterator[Target]:
         place += 1
         if choices and (target := choices.choose(call.envelope.session_id)):
             names += [name for name in target.fallbacks if name not in names]
-            if target.read_only == asked.read_only:
+            can_detach = target.is_workflow or not call.envelope.detach
+            if target.read_only == asked.read_only and can_detach:
                 yield target

@@ -64,7 +64,8 @@ class TraceStore:
         response = ListCallsResponse()
         for _ in range(_MOST_BLOCKS_FOR_A_PAGE // _BLOCKS_AT_ONCE):
             found = await self._blocks(filters, place.row if place.within else place.row - 1)
-            for block_id, calls in found:
+            for block_id, block in found:
+                calls = blocks.unpack(block)
                 for index in reversed(range(len(calls))):
                     call = calls[index]
                     is_match = all(getattr(call, k) == wanted for k, wanted in filters.items())
@@ -82,7 +83,7 @@ class TraceStore:
 
     async def _blocks(
         self, filters: Mapping[str, str | int], up_to: int
-    ) -> list[tuple[int, list[Traced]]]:
+    ) -> list[tuple[int, bytes]]:
         query = sa.select(trace_blocks.c.id, trace_blocks.c.calls)
         order = trace_blocks.c.id
         for field, value in reversed(list(filters.items())):  # the first is the most selective
@@ -93,4 +94,4 @@ class TraceStore:
         query = query.where(order <= sa.literal(up_to, sa.BigInteger))
         query = query.order_by(order.desc()).limit(_BLOCKS_AT_ONCE)
         rows = await self._database.read(lambda connection: connection.execute(query).all())
-        return [(block_id, blocks.unpack(block)) for block_id, block in rows]
+        return [(block_id, block) for block_id, block in rows]
