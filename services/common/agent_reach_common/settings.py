@@ -30,3 +30,5 @@ class Settings:
 
     database_url: str = field(default="", repr=False)
     model: str = DEFAULT_MODEL
+    cross_encoder: str = ""
+    word_lists: Path | None = None

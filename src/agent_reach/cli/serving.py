@@ -111,6 +111,8 @@ def dev(
 @_setting("--etcd-key", "Registry: that certificate's key.", type=_FILE)
 @_setting("--database-url", "Dispatcher, orchestrator: postgresql://...  [default: SQLite]")
 @_model_option
+@_setting("--cross-encoder", "Router: a model that reads the best candidates again.")
+@_setting("--word-lists", "Router: a folder of additions to its word lists.", type=_FOLDER)
 @json_option
 def serve(service: str, as_json: bool, **given: Any) -> None:
     """Run one service. Its log is JSON lines on standard error."""
