@@ -40,6 +40,11 @@ class Tasks:
             log.error("A background task failed", exc_info=error)
 
 
+def wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
 def timeout_at(deadline: float) -> asyncio.Timeout:
     """`deadline` is on the monotonic clock, and may be infinite."""
     return asyncio.timeout(None if deadline == math.inf else deadline - time.monotonic())

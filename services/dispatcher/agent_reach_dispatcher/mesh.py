@@ -1,9 +1,11 @@
 """What the stages share."""
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from agent_reach.tasks import Tasks
+from agent_reach.alarms import Alarms
+from agent_reach.tasks import Tasks, wake
 from agent_reach.transport.peers import Peers
 from agent_reach_common.replica import Replica
 from agent_reach_dispatcher.guards.rate_limits import RateLimits
@@ -31,5 +33,6 @@ class Mesh:
     health: Health = field(default_factory=Health)
     writes: Tasks = field(default_factory=Tasks)  # they are seen to their end
     late_replies: Tasks = field(default_factory=Tasks)
+    write_deadlines: Alarms[asyncio.Future[None]] = field(default_factory=lambda: Alarms(wake))
     # Another dispatcher keeps another ledger, so this one cannot know what has been sent.
     has_rival_ledger: bool = False

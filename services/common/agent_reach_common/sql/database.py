@@ -1,10 +1,12 @@
 """A service's database."""
 
 import asyncio
+import itertools
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Final, TypeVar
 
@@ -43,6 +45,17 @@ class BatchStatement:
     sql: str
     # Without this the commit outlives the service at once, but a power cut only a moment later.
     sync: bool = True
+
+    @cache  # noqa: B019 (statements are constants)
+    def with_rows(self, count: int, placeholder: str) -> str:
+        numbers, types = itertools.count(1), self.columns.values()
+        rows = (
+            ", ".join(placeholder.format(number=next(numbers), type=each) for each in types)
+            for _ in range(count)
+        )
+        return (
+            f"WITH batch ({', '.join(self.columns)}) AS (VALUES ({'), ('.join(rows)})) {self.sql}"
+        )
 
 
 class Database(ABC):

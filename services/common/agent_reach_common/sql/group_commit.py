@@ -7,7 +7,7 @@ from typing import Final
 from agent_reach.limits import MAX_BATCH_BYTES
 from agent_reach_common.sql.database import BatchStatement, Database, Row, UnreachableError
 
-_MOST_ROWS: Final = 128
+_MOST_ROWS: Final = 64
 
 
 class GroupCommit:
@@ -28,9 +28,17 @@ class GroupCommit:
     async def _commit_all(self) -> None:
         try:
             while self._waiting:
+                await self._gather()
                 await self._commit(*self._take())
         finally:
             self._committing = None
+
+    async def _gather(self) -> None:
+        """A commit costs as much as several calls, so wait while the loop keeps adding rows."""
+        count = 1
+        while count < len(self._waiting) < _MOST_ROWS:
+            count = len(self._waiting)
+            await asyncio.sleep(0)
 
     def _take(self) -> tuple[list[Row], list[asyncio.Future[bool]]]:
         rows: list[Row] = []

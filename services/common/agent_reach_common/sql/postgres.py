@@ -1,7 +1,7 @@
 """PostgreSQL, through asyncpg."""
 
 from collections.abc import Sequence
-from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Final
 
@@ -61,7 +61,11 @@ class PostgresDatabase(Database):
     async def _connect(self) -> Any:
         # The driver reads the URL itself, so every libpq parameter works, `sslmode` too.
         connection = await asyncpg.connect(
-            self._url, timeout=_CONNECT_TIMEOUT_S, command_timeout=TIMEOUT_S
+            self._url,
+            timeout=_CONNECT_TIMEOUT_S,
+            command_timeout=TIMEOUT_S,
+            max_cacheable_statement_size=0,
+            max_cached_statement_lifetime=0,
         )
         # A frozen service must not hold its row locks for ever.
         await connection.execute(f"SET idle_in_transaction_session_timeout = '{TIMEOUT_S}s'")
@@ -75,10 +79,10 @@ class PostgresDatabase(Database):
         connection = self._idle.pop(statement, None)
         if connection is None or connection.is_closed():
             connection = await self._connect_for(statement)
+        sql = statement.with_rows(len(rows), "${number}::{type}")
         try:
-            columns = zip(*rows, strict=True)
             status = await connection.execute(
-                _with_arrays(statement), *columns, timeout=_BATCH_TIMEOUT_S
+                sql, *chain.from_iterable(rows), timeout=_BATCH_TIMEOUT_S
             )
         except BaseException:
             connection.terminate()
@@ -95,11 +99,3 @@ class PostgresDatabase(Database):
         except self._errors as error:
             raise UnreachableError(Code.UNAVAILABLE, self._describe(error)) from error
         return connection
-
-
-@cache
-def _with_arrays(statement: BatchStatement) -> str:
-    types = enumerate(statement.columns.values(), start=1)
-    names = ", ".join(statement.columns)
-    arrays = ", ".join(f"${number}::{name}[]" for number, name in types)
-    return f"WITH batch ({names}) AS (SELECT * FROM unnest({arrays})) {statement.sql}"

@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -60,7 +59,7 @@ class SqliteDatabase(Database):
         return await asyncio.get_running_loop().run_in_executor(threads, transact)
 
     async def _run_batch(self, statement: BatchStatement, rows: Sequence[Row]) -> int:
-        sql, values = _with_rows(statement, len(rows)), tuple(chain.from_iterable(rows))
+        sql, values = statement.with_rows(len(rows), "?"), tuple(chain.from_iterable(rows))
 
         # One statement, as the thread must win the interpreter back after each.
         def execute() -> int:
@@ -75,10 +74,3 @@ class SqliteDatabase(Database):
             return connection.total_changes - before
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, execute)
-
-
-@lru_cache(maxsize=512)
-def _with_rows(statement: BatchStatement, count: int) -> str:
-    row = f"({', '.join('?' * len(statement.columns))})"
-    names, rows = ", ".join(statement.columns), ", ".join([row] * count)
-    return f"WITH batch ({names}) AS (VALUES {rows}) {statement.sql}"

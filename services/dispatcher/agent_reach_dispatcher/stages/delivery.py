@@ -6,6 +6,7 @@ from time import monotonic
 from typing import Final
 
 from agent_reach.codes import TRANSIENT, Code, Effect
+from agent_reach.tasks import wake
 from agent_reach.transport.outcomes import CODES, EFFECTS, failure
 from agent_reach.v1 import result_pb2
 from agent_reach.v1.result_pb2 import CODE_ACCEPTED, CODE_OK, EFFECT_NONE, EFFECT_UNKNOWN, Result
@@ -86,10 +87,13 @@ async def _send_write(call: Call) -> Result:
     if call.late_reply:
         call.late_reply.cancel()
         call.late_reply = None
-    target, late_replies = call.target, call.mesh.late_replies
-    sending = asyncio.create_task(_send_if_still_allowed(call))
-    left_s = call.attempt_deadline - monotonic()
-    await asyncio.wait([sending], timeout=left_s + _NOT_SENT_MARGIN_S)
+    target, late_replies, alarms = call.target, call.mesh.late_replies, call.mesh.write_deadlines
+    loop = asyncio.get_running_loop()
+    over: asyncio.Future[None] = loop.create_future()
+    sending = loop.create_task(_send_if_still_allowed(call, over))
+    alarms.set(over, call.attempt_deadline + _NOT_SENT_MARGIN_S)
+    await over
+    alarms.clear(over)
     if sending.done():
         return sending.result()
     if len(late_replies) < _MOST_LATE_REPLIES:
@@ -99,10 +103,13 @@ async def _send_write(call: Call) -> Result:
     return failure(Code.TIMEOUT, f"{target.name} did not answer in time.", Effect.UNKNOWN)
 
 
-async def _send_if_still_allowed(call: Call) -> Result:
+async def _send_if_still_allowed(call: Call, over: asyncio.Future[None]) -> Result:
     """The fence is checked in the very step that sends."""
-    refusal = _reason_not_to_send(call, call.attempt_deadline - monotonic())
-    return refusal or await call.target.backend.send(call, _LATE_REPLY_S)
+    try:
+        refusal = _reason_not_to_send(call, call.attempt_deadline - monotonic())
+        return refusal or await call.target.backend.send(call, _LATE_REPLY_S)
+    finally:
+        wake(over)
 
 
 def _may_repeat(call: Call, result: Result) -> bool:
