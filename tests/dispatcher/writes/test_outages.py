@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import asyncpg
 import pytest
 
 from tests.support.cluster import Cluster
@@ -68,6 +69,31 @@ async def test_with_the_ledger_down_writes_are_refused_and_reads_go_on(tmp_path,
             wire.mend()
             assert (await client.reach(refund, ORDER, envelope_id="chosen")).ok
             assert (await client.result(finished.envelope_id, wait_s=20)).ok
+
+
+async def test_a_repeat_that_loses_the_ledger_while_it_waits_stays_in_doubt_and_keeps_its_id(
+    tmp_path, postgres, backend
+):
+    async with Wire(postgres.port) as wire:
+        url = (await postgres.new_database()).replace(postgres.address, wire.address)
+        async with running_registry(tmp_path, "dispatcher", database_url=url) as mesh:
+            client = await mesh.client()
+            refund = await define_write(mesh, backend.url, idempotency_key=["order"])
+            first, held = await held_write(backend, client.reach(refund, ORDER))
+            repeat = asyncio.create_task(client.reach(refund, ORDER))
+            connection = await asyncpg.connect(url)
+            await eventually(lambda: connection.fetchval("SELECT count(*) = 2 FROM claims"))
+            await client.reach(refund, {"order": "B"})  # by now the repeat is waiting
+            await connection.close()
+
+            wire.cut()
+            result = await repeat
+            wire.mend()
+            held.release.set()
+
+            assert outcome(result) == ("UNAVAILABLE", "UNKNOWN")
+            again = await client.reach(refund, ORDER, envelope_id=result.envelope_id)
+            assert again.envelope_id == (await first).envelope_id
 
 
 async def test_the_sdk_sends_again_when_its_dispatcher_is_killed_but_the_backend_sees_one(

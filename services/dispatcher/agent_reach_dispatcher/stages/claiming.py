@@ -84,7 +84,7 @@ def describe_claim(call: Call) -> Claim:
 
 
 def ledger_down(call: Call, error: ReachError) -> Result:
-    if call.is_first_sending:
+    if call.is_first_sending and not call.earlier:
         return failure(Code.UNAVAILABLE, f"{error.message} Nothing was sent. Try again later.")
     advice = "Nothing was sent now. Try again later, with the same envelope id."
     result = failure(Code.UNAVAILABLE, f"{error.message} {advice}", Effect.UNKNOWN)

@@ -62,8 +62,9 @@ async def _answer(call: Call, proceed: Handler) -> Result:
     try:
         return await _from_record(call, result)
     except ReachError as error:
-        was_a_read = call.attempts > 0
-        return result if was_a_read else ledger_down(call, error)
+        if call.attempts:  # it was a read
+            return result
+        return ledger_down(call, error)
 
 
 async def _settle(call: Call, claim: Claim, result: Result) -> Result:
@@ -129,6 +130,7 @@ async def _from_record(call: Call, refusal: Result) -> Result:
             if call.mesh.has_rival_ledger and refusal.retryable and not call.attempts:
                 refusal.effect = EFFECT_UNKNOWN  # the other ledger may have this id
             return refusal
+        call.earlier = record
     if not record.matches(claim):
         return _conflict(call, record)
     if call.hung_up:  # nobody is listening, so the record must not count as heard
@@ -138,8 +140,9 @@ async def _from_record(call: Call, refusal: Result) -> Result:
     deadline = call.deadline
     if deadline == math.inf:
         deadline = monotonic() + collecting.usual_wait_s(call.mesh, record)
+    result = await collecting.result_of(ledger, record, deadline, until_known=False)
     call.is_replay = True
-    return await collecting.result_of(ledger, record, deadline, until_known=False)
+    return result
 
 
 def _conflict(call: Call, record: Record) -> Result:
