@@ -4,7 +4,7 @@ import asyncio
 import statistics
 import time
 
-ROUNDS = 7
+ROUNDS = 15
 
 
 async def rate_of(call, in_flight, duration_s=1.5):
@@ -27,7 +27,7 @@ async def rates(calls, in_flight):
     samples = {name: [] for name in calls}
     for round_number in range(ROUNDS + 1):
         for name, call in calls.items():
-            sample = await rate_of(call, in_flight, 1.5 if round_number else 0.5)
+            sample = await rate_of(call, in_flight, 0.7)
             if round_number:  # the first warms up
                 samples[name].append(sample)
     return {name: statistics.median(values) for name, values in samples.items()}

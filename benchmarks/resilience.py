@@ -11,7 +11,7 @@ from agent_reach.transport.channels import bearer, open_channel
 from agent_reach.v1.dispatcher_pb2_grpc import DispatcherServiceStub
 from agent_reach.v1.envelope_pb2 import CallBatch
 from agent_reach.v1.result_pb2 import CODE_BACKPRESSURE, CODE_OK
-from benchmarks.measuring import ROUNDS, latencies_ms, rate_of
+from benchmarks.measuring import latencies_ms, rate_of
 from benchmarks.stage import PAYLOAD, calling, capability, resident_mib
 from tests.support.waiting import eventually
 
@@ -38,7 +38,7 @@ async def slow_neighbour(stage, report):
     async def have_in_flight(count):
         await eventually(lambda: dispatcher.metric("agent_reach_calls_in_flight") == count)
 
-    for _ in range(ROUNDS):
+    for _ in range(5):
         await have_in_flight(0)
         alone.append(await p99_ms(fast))
         stuck = [asyncio.create_task(client.reach("order.stuck", PAYLOAD)) for _ in range(STUCK)]

@@ -22,9 +22,12 @@ class Tasks:
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
+        self.keep(task)
+        return task
+
+    def keep(self, task: asyncio.Task[Any]) -> None:
         self._running.add(task)
         task.add_done_callback(self._ended)
-        return task
 
     async def finish(self, grace_s: float = 0) -> None:
         """Give the tasks `grace_s` to end, then cancel the rest."""

@@ -31,7 +31,6 @@ class Mesh:
     rate_limits: RateLimits
     verifier: "Verifier" = field(init=False)
     health: Health = field(default_factory=Health)
-    writes: Tasks = field(default_factory=Tasks)  # they are seen to their end
     late_replies: Tasks = field(default_factory=Tasks)
     write_deadlines: Alarms[asyncio.Future[None]] = field(default_factory=lambda: Alarms(wake))
     # Another dispatcher keeps another ledger, so this one cannot know what has been sent.

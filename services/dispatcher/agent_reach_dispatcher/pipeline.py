@@ -1,13 +1,10 @@
 """A call's way through the dispatcher, the same for every protocol and every backend."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import cache
 from typing import Final
 
-from agent_reach.v1.envelope_pb2 import Envelope
-from agent_reach.v1.result_pb2 import Result
-from agent_reach_dispatcher.call import Call, Handler, Stage
-from agent_reach_dispatcher.mesh import Mesh
+from agent_reach_dispatcher.call import Handler, Stage
 from agent_reach_dispatcher.stages import (
     admission,
     claiming,
@@ -60,8 +57,3 @@ def chain_for(target: Target) -> Handler:
 
 
 dispatch: Final = _chain(CALL_STAGES, lambda call: call.target.chain(call))
-
-
-def call_as_mesh(mesh: Mesh, envelope: Envelope) -> Awaitable[Result]:
-    """A call of the dispatcher's own, with the rights of the envelope's source agent."""
-    return dispatch(Call(mesh, envelope, mesh.replica.access.service_digest))

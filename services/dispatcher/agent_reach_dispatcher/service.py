@@ -3,7 +3,6 @@
 import hashlib
 import socket
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -25,7 +24,7 @@ from agent_reach_dispatcher.ledger.ledger import RENEW_INTERVAL_S, Ledger
 from agent_reach_dispatcher.ledger.upkeep import Upkeep
 from agent_reach_dispatcher.mesh import Mesh
 from agent_reach_dispatcher.metrics import Labels, Metrics
-from agent_reach_dispatcher.pipeline import call_as_mesh, chain_for
+from agent_reach_dispatcher.pipeline import chain_for
 from agent_reach_dispatcher.rate_sharing import SHARE_INTERVAL_S, RateSharing
 from agent_reach_dispatcher.servicer import DispatcherServicer
 from agent_reach_dispatcher.tables import MIGRATIONS
@@ -67,10 +66,8 @@ class Dispatcher(Service):
             ledger=Ledger(database),
             rate_limits=self._rate_sharing.limits,
         )
-        mesh.verifier = Verifier(
-            mesh.targets, mesh.ledger, self._upkeep, partial(call_as_mesh, mesh)
-        )
-        self._servicer = DispatcherServicer(mesh, Inbox(database))
+        self._servicer = servicer = DispatcherServicer(mesh, Inbox(database))
+        mesh.verifier = Verifier(mesh.targets, mesh.ledger, self._upkeep, servicer.call_as_mesh)
         add_DispatcherServiceServicer_to_server(self._servicer, host.server)
 
     async def start(self) -> None:
@@ -96,7 +93,7 @@ class Dispatcher(Service):
 
     async def close(self) -> None:
         mesh = self._mesh
-        await mesh.writes.finish(DRAIN_S)
+        await self._servicer.streams.finish(DRAIN_S)
         await mesh.late_replies.finish(_LAST_WORDS_S)
         await mesh.ledger.close(_LAST_WORDS_S)
         await self._chores.finish()

@@ -1,13 +1,15 @@
 """DispatcherService. Both kinds of RPC hand their calls to the same pipeline."""
 
 import math
+from collections.abc import Awaitable
+from functools import partial
 from time import monotonic
 from typing import Final
 
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 from agent_reach.limits import MAX_TIMEOUT_MS
-from agent_reach.transport.answering import CallStreams
+from agent_reach.transport.answering import Answer, CallStreams
 from agent_reach.transport.channels import Context, bearer_token
 from agent_reach.transport.outcomes import failure
 from agent_reach.transport.statuses import abort
@@ -21,7 +23,8 @@ from agent_reach_common.rpc import authenticated
 from agent_reach_dispatcher import call, collecting
 from agent_reach_dispatcher.ledger.inbox import Inbox
 from agent_reach_dispatcher.mesh import Mesh
-from agent_reach_dispatcher.pipeline import call_as_mesh, dispatch
+from agent_reach_dispatcher.pipeline import dispatch
+from agent_reach_dispatcher.stages.remembering import hang_up
 
 # A result says more than DEADLINE_EXCEEDED does, so a call ends this much before its RPC.
 _RESULT_MARGIN_S: Final = 0.05
@@ -44,7 +47,8 @@ class DispatcherServicer(DispatcherServiceServicer):
         if (left_s := context.time_remaining()) is not None:
             left_ms = math.ceil(1000 * max(left_s - _RESULT_MARGIN_S, 0.8 * left_s, 0.001))
             request.timeout_ms = min(request.timeout_ms or MAX_TIMEOUT_MS, left_ms)
-        return await dispatch(call.Call(self._mesh, request, token_digest(bearer_token(context))))
+        handle = partial(self._dispatch, token_digest(bearer_token(context)))
+        return await self.streams.answer_one(request, handle)
 
     async def CallStream(self, _: object, context: Context) -> None:  # type: ignore[override]
         token = bearer_token(context)
@@ -52,8 +56,12 @@ class DispatcherServicer(DispatcherServiceServicer):
             await self.authenticate(token)
         except ReachError as error:
             await abort(context, error)
-        mesh, digest = self._mesh, token_digest(token)
-        await self.streams.answer(context, lambda it: dispatch(call.Call(mesh, it, digest)))
+        await self.streams.answer(context, partial(self._dispatch, token_digest(token)))
+
+    async def call_as_mesh(self, envelope: Envelope) -> Result:
+        """A call of the dispatcher's own, with the rights of the envelope's source agent."""
+        handle = partial(self._dispatch, self._mesh.replica.access.service_digest)
+        return await self.streams.answer_one(envelope, handle)
 
     @authenticated
     async def GetResult(self, request: pb.GetResultRequest, caller: Caller) -> Result:
@@ -75,7 +83,7 @@ class DispatcherServicer(DispatcherServiceServicer):
             payload=await ledger.payload_of(record),
             timeout_ms=max(wait_ms, _SHORTEST_RUN_WAIT_MS),
         )
-        return await call_as_mesh(self._mesh, envelope)
+        return await self.call_as_mesh(envelope)
 
     @authenticated
     async def ListInbox(self, request: pb.ListInboxRequest, caller: Caller) -> pb.ListInboxResponse:
@@ -91,3 +99,8 @@ class DispatcherServicer(DispatcherServiceServicer):
     async def ListCalls(self, request: pb.ListCallsRequest, caller: Caller) -> pb.ListCallsResponse:
         await self._mesh.traces.flush()
         return await self._mesh.traces.store.list_calls(caller, request)
+
+    def _dispatch(self, digest: str, envelope: Envelope, answer: Answer) -> Awaitable[Result]:
+        started = call.Call(self._mesh, envelope, digest)
+        answer.on_hang_up = partial(hang_up, started)
+        return dispatch(started)

@@ -10,6 +10,7 @@ from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
 from agent_reach.descriptors import revision_of
 from agent_reach.errors import ReachError
+from agent_reach.transport.answering import Answer
 from agent_reach.transport.outcomes import failure, success
 from agent_reach.v1 import orchestrator_pb2 as pb
 from agent_reach.v1.capability_pb2 import Capability
@@ -53,7 +54,7 @@ class OrchestratorServicer(OrchestratorServiceServicer):
     async def ListRuns(self, request: pb.ListRunsRequest, caller: Caller) -> pb.ListRunsResponse:
         return await self._views.page(caller, request)
 
-    async def run_workflow(self, envelope: Envelope) -> Result:
+    async def run_workflow(self, envelope: Envelope, _: Answer) -> Result:
         """A dispatcher's call. The same envelope id from the same caller is the same run."""
         timeout_s = envelope.timeout_ms / 1000
         deadline = monotonic() + max(timeout_s - _ANSWER_MARGIN_S, timeout_s / 2)

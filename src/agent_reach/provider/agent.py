@@ -106,7 +106,7 @@ class ReachAgent:
                 raise ReachError(Code.FAILED, "The agent's self-test failed.")
 
             handlers = Handlers(self._served, self._max_threads)
-            stack.push_async_callback(handlers.close, self._drain_s)
+            stack.callback(handlers.close)
             registered = asyncio.Event()
 
             async def dispatcher_token() -> str:
@@ -115,6 +115,7 @@ class ReachAgent:
                 return lease.granted.dispatcher_token
 
             service = ProviderService(handlers.handle, dispatcher_token)
+            stack.push_async_callback(service.streams.finish, self._drain_s)
             server = new_server()
             add_ProviderServiceServicer_to_server(service, server)
             health_pb2_grpc.add_HealthServicer_to_server(health.aio.HealthServicer(), server)

@@ -13,7 +13,7 @@ from agent_reach.errors import Refusal
 from agent_reach.provider.context import Context, current_call
 from agent_reach.provider.declare import Served
 from agent_reach.provider.signatures import ArgumentError
-from agent_reach.tasks import Tasks
+from agent_reach.transport.answering import Answer
 from agent_reach.transport.outcomes import failure, success
 from agent_reach.v1.envelope_pb2 import Envelope
 from agent_reach.v1.result_pb2 import Result
@@ -29,19 +29,16 @@ class Handlers:
     def __init__(self, served: Sequence[Served], max_threads: int) -> None:
         self._served = {each.capability.name: each for each in served}
         self._threads = ThreadPoolExecutor(max_threads, thread_name_prefix="agent-reach-handler")
-        self._writes = Tasks()
 
-    async def handle(self, envelope: Envelope) -> Result:
+    async def handle(self, envelope: Envelope, answer: Answer) -> Result:
         served = self._served.get(envelope.target_capability)
         if served is None:
             return failure(Code.UNAVAILABLE, f"{envelope.target_capability} is not served here.")
-        if envelope.reads_only:
-            return await self._run(served, envelope)
         # A write that has begun is never cut off halfway, whoever stops waiting for it.
-        return await asyncio.shield(self._writes.start(self._run(served, envelope)))
+        answer.on_hang_up = lambda: envelope.reads_only
+        return await self._run(served, envelope)
 
-    async def close(self, grace_s: float) -> None:
-        await self._writes.finish(grace_s)
+    def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _run(self, served: Served, envelope: Envelope) -> Result:

@@ -3,17 +3,36 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Final
+from typing import Any, Final
 
 from agent_reach.codes import Code, Effect
 from agent_reach.limits import MIB
+from agent_reach.tasks import Tasks
 from agent_reach.transport.channels import Context
 from agent_reach.transport.outbox import Outbox
 from agent_reach.transport.outcomes import failure
 from agent_reach.v1.envelope_pb2 import CallBatch, Envelope
 from agent_reach.v1.result_pb2 import Result, ResultBatch
 
-Handler = Callable[[Envelope], Awaitable[Result]]
+
+class Answer:
+    """One call that is being answered. Its handler is cancelled when its caller hangs up."""
+
+    __slots__ = ("on_hang_up", "task")
+
+    task: asyncio.Task[Any]
+
+    def __init__(self) -> None:
+        # A handler may set this to be asked first. If it returns False, the handler goes on.
+        self.on_hang_up: Callable[[], bool] | None = None
+
+    def hang_up(self, unheard: Tasks) -> None:
+        if self.on_hang_up is None or self.on_hang_up():
+            self.task.cancel()
+        unheard.keep(self.task)
+
+
+Handler = Callable[[Envelope, Answer], Awaitable[Result]]
 
 # Past either, the stream is not read, so a caller that never reads cannot fill the memory.
 _MAX_IN_FLIGHT: Final = 8192
@@ -27,12 +46,13 @@ class CallStreams:
 
     def __init__(self) -> None:
         self._streams: set[_Stream] = set()
+        self._unheard = Tasks()
         self._draining = False
 
     async def answer(self, context: Context, handle: Handler) -> None:
-        """Serve one stream to its end. A handler is cancelled when its caller gives up on it."""
+        """Serve one stream to its end."""
         await context.write(ResultBatch(draining=self._draining))
-        stream = _Stream(context, handle)
+        stream = _Stream(context, handle, self._unheard)
         self._streams.add(stream)
         if self._draining:
             stream.drain()
@@ -40,6 +60,25 @@ class CallStreams:
             await stream.serve()
         finally:
             self._streams.discard(stream)
+
+    async def answer_one(self, envelope: Envelope, handle: Handler) -> Result:
+        """A unary call, whose own task gRPC cancels without asking."""
+        answer = Answer()
+
+        async def run() -> Result:
+            return await handle(envelope, answer)
+
+        answer.task = task = asyncio.create_task(run())
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            answer.hang_up(self._unheard)
+            raise
+
+    async def finish(self, grace_s: float) -> None:
+        """Once the server has stopped, wait for the handlers that outlived their callers."""
+        await asyncio.sleep(0)  # the server's own cancellations arrive first
+        await self._unheard.finish(grace_s)
 
     def drain(self) -> None:
         """Ask callers to go elsewhere. Each stream ends once its calls are answered."""
@@ -49,11 +88,12 @@ class CallStreams:
 
 
 class _Stream:
-    def __init__(self, context: Context, handle: Handler) -> None:
+    def __init__(self, context: Context, handle: Handler, unheard: Tasks) -> None:
         self._context = context
+        self._unheard = unheard
         self._handle = handle
         self._outbox: Outbox[Result] = Outbox()
-        self._calls: dict[int, asyncio.Task[None]] = {}
+        self._calls: dict[int, Answer] = {}
         self._written = asyncio.Event()
         self._draining = False
         self._spare_sequence = 0
@@ -76,8 +116,9 @@ class _Stream:
             await reader
         finally:
             reader.cancel()
-            for task in self._calls.values():
-                task.cancel()
+            for answer in self._calls.values():
+                answer.hang_up(self._unheard)
+            self._calls.clear()
 
     async def _read(self) -> None:
         start, calls = asyncio.get_running_loop().create_task, self._calls
@@ -89,19 +130,21 @@ class _Stream:
                 key = envelope.sequence
                 if key in calls:  # a caller that numbers nothing is answered, but cannot cancel
                     key = self._spare_sequence = self._spare_sequence - 1
-                calls[key] = start(self._answer(key, envelope))
+                answer = calls[key] = Answer()
+                answer.task = start(self._answer(key, envelope, answer))
             for sequence in batch.cancelled:
-                if task := calls.pop(sequence, None):
-                    task.cancel()
+                if cancelled := calls.pop(sequence, None):
+                    cancelled.hang_up(self._unheard)
                     self._outbox.ready.set()
 
-    async def _answer(self, key: int, envelope: Envelope) -> None:
+    async def _answer(self, key: int, envelope: Envelope, answer: Answer) -> None:
         sequence = envelope.sequence
         try:
-            result = await self._handle(envelope)
+            result = await self._handle(envelope, answer)
         except Exception:
             log.exception("Call %s met a fault", envelope.envelope_id)
             result = failure(Code.SERVER_ERROR, "The call met an internal fault.", Effect.UNKNOWN)
-        self._calls.pop(key, None)
-        result.sequence = sequence
-        self._outbox.put(result, result.ByteSize())
+        if self._calls.get(key) is answer:
+            del self._calls[key]
+            result.sequence = sequence
+            self._outbox.put(result, result.ByteSize())

@@ -10,7 +10,7 @@ from agent_reach.tasks import wake
 from agent_reach.transport.outcomes import CODES, EFFECTS, failure
 from agent_reach.v1 import result_pb2
 from agent_reach.v1.result_pb2 import CODE_ACCEPTED, CODE_OK, EFFECT_NONE, EFFECT_UNKNOWN, Result
-from agent_reach.v1.trace_pb2 import CALL_STATE_CONNECTING, CALL_STATE_RETRYING
+from agent_reach.v1.trace_pb2 import CALL_STATE_CALLING, CALL_STATE_CONNECTING, CALL_STATE_RETRYING
 from agent_reach_dispatcher import refusals
 from agent_reach_dispatcher.call import Call
 from agent_reach_dispatcher.stages.validation import validate_output
@@ -124,9 +124,9 @@ def _may_repeat(call: Call, result: Result) -> bool:
 def _note_health(call: Call, result: Result, started: float) -> Result:
     code = CODES[result.code]
     timed_out = code is Code.TIMEOUT
-    # One impatient caller must not shut everyone out. Nor does HTTP's 408 blame the backend.
+    # One impatient caller must not shut everyone out.
     was_rushed = timed_out and monotonic() - started < call.target.timeout_s / 2
-    if not was_rushed and code is not Code.UNAVAILABLE:
+    if call.states[-1][0] == CALL_STATE_CALLING and not was_rushed:
         call.backend_failed = code in _ILL_HEALTH
         if call.link and call.link.ejection.note(monotonic(), timed_out=timed_out):
             call.mesh.metrics.limits_hit["ejection"] += 1

@@ -1,6 +1,5 @@
 """A write is seen to its end and recorded, and a known one is answered from its record."""
 
-import asyncio
 import math
 from collections.abc import Awaitable
 from time import monotonic
@@ -28,24 +27,18 @@ from agent_reach_dispatcher.stages.recording import stamp
 
 
 def keep_record(call: Call, proceed: Handler) -> Awaitable[Result]:
-    return _outlive_caller(call, proceed) if call.may_write else proceed(call)
+    return _answer(call, proceed) if call.may_write else proceed(call)
 
 
-async def _outlive_caller(call: Call, proceed: Handler) -> Result:
-    task = call.mesh.writes.start(_answer(call, proceed))
-    while True:
-        try:
-            return await asyncio.shield(task)
-        except asyncio.CancelledError:
-            if task.done():
-                raise
-            if not call.is_claiming or call.earlier:
-                task.cancel()
-                raise
-            if not (call.hung_up or call.is_from_service):
-                call.hung_up = True
-                if call.claim:
-                    call.mesh.ledger.note_hang_up(call.claim)
+def hang_up(call: Call) -> bool:
+    """The caller has stopped waiting. Return whether the call may be cancelled."""
+    if not call.is_claiming or call.earlier:
+        return True
+    if not call.is_from_service:
+        call.hung_up = True
+        if call.claim:
+            call.mesh.ledger.note_hang_up(call.claim)
+    return False
 
 
 async def _answer(call: Call, proceed: Handler) -> Result:
