@@ -111,16 +111,28 @@ class Postgres(Process):
 
     def __init__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
-        options = {"cwd": self._folder}
+        options, as_user = {"cwd": self._folder}, []
         if os.geteuid() == 0:
             shutil.chown(self._folder, "nobody")
-            options["user"] = "nobody"
+            # Popen's own `user` forks, which can crash the child while gRPC is busy.
+            as_user = ["setpriv", "--reuid=nobody"]
         data, port = self._folder / "data", free_port()
-        initdb = [tool("initdb"), "-D", data, "-U", "mesh", "-A", "trust", "-E", "UTF8"]
+        initdb = [*as_user, tool("initdb"), "-D", data, "-U", "mesh", "-A", "trust", "-E", "UTF8"]
         subprocess.run(
             [*initdb, "--no-sync", "--no-locale"], check=True, capture_output=True, **options
         )
-        arguments = [tool("postgres"), "-D", data, "-p", port, "-h", "127.0.0.1", "-k", ""]
+        arguments = [
+            *as_user,
+            tool("postgres"),
+            "-D",
+            data,
+            "-p",
+            port,
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+        ]
         super().__init__(arguments, self._folder, port, **options)
 
     def url(self, database="postgres"):

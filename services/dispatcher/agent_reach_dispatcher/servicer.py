@@ -68,7 +68,7 @@ class DispatcherServicer(DispatcherServiceServicer):
         ledger, envelope_id = self._mesh.ledger, request.envelope_id
         record = await ledger.find(envelope_id, caller.name) if envelope_id.isprintable() else None
         if record is None:
-            message = "The ledger has no write of yours with that id. Reads are not kept in it."
+            message = "The ledger has no write of yours with that id from the last 7 days."
             return failure(Code.NOT_FOUND, message)
         wait_ms = min(request.wait_ms, _LONGEST_WAIT_MS)
         if not record.is_accepted:

@@ -17,20 +17,11 @@ _MOST_SENDINGS = 4
 _RECONNECTING_S = 1
 
 
-class RestartablePostgres(Postgres):
-    """Popen forks to change the user, which can crash the child while gRPC is busy."""
-
-    def __init__(self):
-        super().__init__()
-        if user := self._options.pop("user", None):
-            self.arguments = ["setpriv", f"--reuid={user}", *self.arguments]
-
-
 async def run_trial(folder, backend_kind, *, seed, writes, faulty, command=COMMAND):
     """Return the history, which is also saved in `folder`. The seed fixes choices, not timing."""
     history = History()
     async with (
-        RestartablePostgres() as postgres,
+        Postgres() as postgres,
         backend_kind(Effects(history, seed, FAULTS if faulty else {})) as backend,
         Cluster(folder, database_url=postgres.url()) as cluster,
     ):

@@ -25,7 +25,7 @@ _BATCH_TIMEOUT_S: Final = 5
 # A plan is kept while a table grows from nothing, so it must be one that suits a large table.
 _BATCH_SETTINGS: Final = """
     SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off; SET jit = off;
+    SET jit = off;
 """
 
 

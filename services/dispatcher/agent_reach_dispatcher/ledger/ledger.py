@@ -28,12 +28,8 @@ RENEW_INTERVAL_S: Final = 1
 _SEND_WITHIN_S: Final = LEASE_MS / 1000 - 2
 _RETRY_INTERVAL_S: Final = 0.5
 
-# `+ 0` and `OFFSET 0` keep the planners to the primary key and to the index of twins.
-_IS_HELD: Final = f"""claims.envelope_id = batch.envelope_id AND claims.caller = batch.caller
-    AND claims.holder = batch.holder AND claims.state + 0 = {State.SENDING}"""
-_HOLDER: Final = {"envelope_id": "text", "caller": "text", "holder": "text"}
-
 # The usual cases, a group at a time. Whatever they pass over takes a transaction of its own.
+# `OFFSET 0` keeps the search for twins to their index.
 _CLAIM: Final = BatchStatement(
     CLAIMED_COLUMNS | {"due_at_ms": "bigint", "may_be_twin": "boolean"},
     f"""INSERT INTO claims ({", ".join(CLAIMED_COLUMNS)}, due_at_ms, state)
@@ -44,15 +40,19 @@ _CLAIM: Final = BatchStatement(
         AND twin.caller = batch.caller AND twin.asked = batch.asked LIMIT 1 OFFSET 0
     )) ON CONFLICT DO NOTHING""",
 )
+# An upsert, as a join's plan is made while the table is empty, and may then read all of it.
 _SUCCEED: Final = BatchStatement(
-    _HOLDER | {"result": "bytea", "settled_at_ms": "bigint", "due_at_ms": "bigint"},
-    f"""UPDATE claims SET state = {State.SETTLED}, result = batch.result, payload = NULL,
-    settled_at_ms = batch.settled_at_ms, due_at_ms = batch.due_at_ms FROM batch WHERE {_IS_HELD}""",
+    dict.fromkeys(("envelope_id", "caller", "holder"), "text")
+    | dict.fromkeys(("payload_hash", "result"), "bytea")
+    | dict.fromkeys(("settled_at_ms", "due_at_ms"), "bigint"),
+    f"""INSERT INTO claims (envelope_id, caller, holder, payload_hash, result, settled_at_ms,
+        due_at_ms, state, asked, capability, revision, trace_id, idempotent)
+    SELECT *, {State.SETTLED}, '', '', '', '', false FROM batch WHERE true
+    ON CONFLICT (envelope_id, caller) DO UPDATE SET state = excluded.state, payload = NULL,
+        result = excluded.result, settled_at_ms = excluded.settled_at_ms,
+        due_at_ms = excluded.due_at_ms
+    WHERE claims.holder = excluded.holder AND claims.state = {State.SENDING}""",
     sync=False,  # if it is lost, the claim is still there, and becomes an unknown outcome
-)
-_RENEW: Final = BatchStatement(
-    _HOLDER | {"due_at_ms": "bigint"},
-    f"UPDATE claims SET due_at_ms = batch.due_at_ms FROM batch WHERE {_IS_HELD}",
 )
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,6 @@ class Ledger:
         self._database = database
         self._claims = GroupCommit(database, _CLAIM)
         self._successes = GroupCommit(database, _SUCCEED)
-        self._renewals = GroupCommit(database, _RENEW)
         self._held: dict[str, Claim] = {}
         self._hang_ups: set[asyncio.Task[None]] = set()
         self._owed = Tasks()  # what must be stored once the database is back
@@ -117,7 +116,8 @@ class Ledger:
             if result.code == CODE_OK and not claim.earlier and claim.holder in self._held:
                 now, stored = now_ms(), result.SerializeToString()
                 expiry_ms = records.expiry_ms(now, claim.business_key)
-                row = (claim.envelope_id, claim.caller, claim.holder, stored, now, expiry_ms)
+                held = (claim.envelope_id, claim.caller, claim.holder, claim.payload_hash)
+                row = (*held, stored, now, expiry_ms)
                 if await self._try_group(self._successes, row, len(stored)):
                     return
             await self._settle_alone(claim, result, found_by)
@@ -161,12 +161,17 @@ class Ledger:
         started = monotonic()
         send_by = started + _SEND_WITHIN_S
         ageing = [c for c in self._held.values() if c.send_by < send_by - RENEW_INTERVAL_S / 2]
-        due_at_ms = now_ms() + LEASE_MS
-        rows = [(claim.envelope_id, claim.caller, claim.holder, due_at_ms) for claim in ageing]
-        renewed = await asyncio.gather(*(self._renewals.submit(row, 0) for row in rows))
-        for claim, is_sure in zip(ageing, renewed, strict=True):
-            # Before its fence, nobody else can have touched a claim.
-            if is_sure or monotonic() < claim.send_by:
+        if not ageing:
+            return
+        update = claims.update().where(
+            claims.c.envelope_id.in_([claim.envelope_id for claim in ageing]),
+            claims.c.holder.in_([claim.holder for claim in ageing]),
+            claims.c.state == State.SENDING,
+        )
+        renewal = update.values(due_at_ms=now_ms() + LEASE_MS).returning(claims.c.holder)
+        renewed = await self._database.write(lambda connection: set(connection.scalars(renewal)))
+        for claim in ageing:
+            if claim.holder in renewed:
                 claim.send_by = send_by
 
     async def close(self, grace_s: float) -> None:
