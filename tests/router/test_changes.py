@@ -23,9 +23,9 @@ class Encodings:
 
 
 @pytest.fixture
-def encodings(mesh, encoder, monkeypatch):
-    encodings = Encodings(encoder.documents)
-    monkeypatch.setattr(encoder, "documents", encodings)
+def encodings(mesh, encoders, monkeypatch):
+    encodings = Encodings(encoders.main.documents)
+    monkeypatch.setattr(encoders.main, "documents", encodings)
     yield encodings
     encodings.allowed.set()
 

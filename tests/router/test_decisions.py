@@ -19,6 +19,10 @@ from tests.router.catalogs import STOCK, WEATHER, names, read
         ("SKU-12 还有货吗", "stock.level"),
         ("notify the customer about the delay", "notice.send"),
         ("通知客户明天送达", "notice.send"),
+        ("I'd like to purchase three mugs", "order.create"),
+        ("put in an order for 20 boxes", "order.create"),
+        ("我想购买两个杯子", "order.create"),
+        ("don't refund it, just show me the order", "order.lookup"),
     ],
 )
 async def test_a_paraphrase_matches_the_capability_that_it_means(desk, text, meant):
@@ -37,6 +41,10 @@ async def test_a_paraphrase_matches_the_capability_that_it_means(desk, text, mea
         "退款到账了吗",
         "不要退款",
         "cancel my order",
+        "refund history",
+        "can I get the refund details",
+        "退款记录",
+        "这个订单能退款吗",
     ],
 )
 async def test_a_request_that_asks_for_no_such_write_never_matches_one(desk, text):
@@ -99,3 +107,44 @@ async def test_any_text_within_the_limit_is_answered(desk, text):
     found = await desk.route(text, timeout_s=5)
 
     assert 0 <= sum(candidate.confidence for candidate in found.candidates) <= 1
+
+
+@pytest.mark.parametrize("text", ["change my delivery address", "delete my order", "修改订单"])
+async def test_a_change_that_nothing_makes_is_no_match_on_a_read_of_the_same_thing(desk, text):
+    assert (await desk.route(text)).decision != "MATCH"
+
+
+STOCK_QUERIES = [
+    read(f"stock.{name}", description, display_name="stock query")
+    for name, description in {
+        "live": "Query the real-time stock of a product in the warehouse.",
+        "safety": "Query the safety stock level of a product, below which it is reordered.",
+        "history": "Query the history of a product's stock over a period.",
+    }.items()
+]
+
+
+async def test_namesakes_are_told_apart_only_when_the_request_says_which(mesh, client):
+    await mesh.apply([*STOCK_QUERIES, WEATHER])
+    meant = {
+        "what is the current stock of SKU-7?": "stock.live",
+        "查一下实时库存": "stock.live",
+        "show the safety stock for SKU-7": "stock.safety",
+        "what is the minimum stock we must keep?": "stock.safety",
+        "安全库存是多少": "stock.safety",
+        "how did the stock change last month?": "stock.history",
+        "看看历史库存": "stock.history",
+    }
+    vague = ["stock query", "check the stock", "check the stock of SKU-7", "查库存", "库存查询"]
+
+    found = {text: await client.route(text) for text in [*meant, *vague]}
+
+    matches = {text: names(each)[0] for text, each in found.items() if each.decision == "MATCH"}
+    assert matches == meant
+    assert {found[text].decision for text in vague} == {"AMBIGUOUS"}
+
+
+async def test_a_crowd_of_equal_fits_is_ambiguous_rather_than_no_route(mesh, client):
+    await mesh.apply([WEATHER | {"capability": f"weather.forecast{n}"} for n in range(40)])
+
+    assert (await client.route("weather forecast for Paris")).decision == "AMBIGUOUS"

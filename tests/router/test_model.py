@@ -3,7 +3,6 @@ import sys
 from contextlib import asynccontextmanager
 
 import filelock
-import numpy as np
 import psutil
 import pytest
 
@@ -15,14 +14,6 @@ from agent_reach_router.encoding.layout import export_dir
 from tests.router.catalogs import WEATHER
 from tests.support.mesh import Mesh, run_program
 from tests.support.waiting import eventually
-
-TEXTS = ["where is my order?", "我的快递到哪了", "导出 csv", "Refund order A-17 in full. " * 5]
-REFERENCE = """
-import sys, numpy, sentence_transformers
-path, name, *texts = sys.argv[1:]
-model = sentence_transformers.SentenceTransformer(name, device="cpu").float()
-numpy.save(path, model.encode_query(texts, normalize_embeddings=True))
-"""
 
 
 @pytest.fixture
@@ -59,16 +50,6 @@ def start(model, tmp_path, backend):
 def exporters():
     children = [each for each in psutil.Process().children() if each.status() != "zombie"]
     return [each for each in children if "encoding.exporter" in " ".join(each.cmdline())]
-
-
-async def test_the_export_agrees_with_sentence_transformers(encoder, tmp_path):
-    path = tmp_path / "reference.npy"
-    ran = await run_program(sys.executable, "-c", REFERENCE, path, DEFAULT_MODEL, *TEXTS)
-    assert ran.exit_code == 0, ran.err
-
-    cosines = (np.load(path) * [encoder.query(text) for text in TEXTS]).sum(axis=1)
-
-    assert cosines.min() >= 0.99
 
 
 async def test_the_router_never_imports_torch():

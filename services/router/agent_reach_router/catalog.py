@@ -34,6 +34,7 @@ class Listing:
 class Catalog:
     def __init__(self) -> None:
         self.listings: dict[str, Listing] = {}
+        self.feedback: dict[str, tuple[str, ...]] = {}  # by capability, oldest first
         # A Caller holds its roles, so an agent whose rights change has another key.
         self._masks: dict[tuple[Caller, frozenset[str]], Mask] = {}
         self._masked: Index | None = None

@@ -1,10 +1,12 @@
 """Keeps the index in step with the catalog, off the event loop."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Final
 
-from agent_reach_router.catalog import Catalog, Listing
+from agent_reach.v1.capability_pb2 import Capability
+from agent_reach_router.catalog import Catalog
+from agent_reach_router.encoding.vector_cache import VectorCache
 from agent_reach_router.ranking.analysis import Analyser, Document
 from agent_reach_router.ranking.index import Index
 from agent_reach_router.ranking.profile import Profile
@@ -14,9 +16,10 @@ _CHUNK: Final = 32
 
 
 class Indexer:
-    def __init__(self, catalog: Catalog, analyser: Analyser) -> None:
-        self.analyser = analyser
+    def __init__(self, catalog: Catalog, analyser: Analyser, cache: VectorCache) -> None:
         self.index = Index([])
+        self._analyser = analyser
+        self._cache = cache
         self._catalog = catalog
         self._documents: dict[str, Document] = {}
         self._stale = set(catalog.listings)
@@ -35,27 +38,40 @@ class Indexer:
                 self._stale.update(names)
                 raise
 
+    async def analyse(self, capabilities: Sequence[Capability]) -> dict[str, Document]:
+        """Descriptors as they are given, without feedback. The index is left alone."""
+        return await self._analyse([(each, ()) for each in capabilities])
+
     async def _index(self, names: Sequence[str]) -> None:
         if not names:
             return
-        listings = self._catalog.listings
-        present = [listings[name] for name in names if name in listings]
+        listings, feedback = self._catalog.listings, self._catalog.feedback
+        present = [(listings[n].capability, feedback.get(n, ())) for n in names if n in listings]
         documents = dict(self._documents)
         for name in names:
             documents.pop(name, None)
-        for start in range(0, len(present), _CHUNK):
-            documents |= await asyncio.to_thread(self._analyse, present[start : start + _CHUNK])
+        documents |= await self._analyse(present)
         if any(documents.get(name) is not self._documents.get(name) for name in names):
             # In name order, so that replicas break ties alike.
             self.index = await asyncio.to_thread(Index, [documents[n] for n in sorted(documents)])
             self._documents = documents
 
-    def _analyse(self, listings: Sequence[Listing]) -> dict[str, Document]:
-        documents = {}
-        for listing in listings:
-            profile = Profile.of(listing.capability)
-            document = self._documents.get(profile.name)
-            if document is None or document.profile != profile:
-                document = self.analyser.document(profile)
-            documents[profile.name] = document
+    async def _analyse(
+        self, sources: Sequence[tuple[Capability, Sequence[str]]]
+    ) -> dict[str, Document]:
+        documents: dict[str, Document] = {}
+        for start in range(0, len(sources), _CHUNK):
+            profiles = (Profile.of(*source) for source in sources[start : start + _CHUNK])
+            documents |= await asyncio.to_thread(self._documents_for, profiles)
         return documents
+
+    def _documents_for(self, profiles: Iterator[Profile]) -> dict[str, Document]:
+        documents, changed = [], []
+        for profile in profiles:
+            if (known := self._documents.get(profile.name)) and known.profile == profile:
+                documents.append(known)
+            else:
+                changed.append(profile)
+        if changed:
+            documents += self._analyser.documents(changed, self._cache.documents)
+        return {each.profile.name: each for each in documents}

@@ -16,9 +16,9 @@ class Router(Service):
     grpc_names = (router_pb2.DESCRIPTOR.services_by_name["RouterService"].full_name,)
 
     def __init__(self, host: Host) -> None:
-        self._model = host.settings.model
+        self._settings = host.settings
         self._catalog = Catalog()
-        self._engine = Engine(self._model, self._catalog)
+        self._engine = Engine(host.settings, self._catalog)
         self._replica = Replica(
             "router", host.settings, host.address, self._on_change, self._engine.catch_up
         )
@@ -28,7 +28,10 @@ class Router(Service):
 
     async def start(self) -> None:
         await self._replica.load()
-        is_quick = is_exported(self._model)
+        cross_encoder = self._settings.cross_encoder
+        is_quick = is_exported(self._settings.model) and (
+            not cross_encoder or is_exported(cross_encoder, "cross-encoder")
+        )
         self._starting.start(self._engine.load())
         # A router that is not ready beats none, since it can wait or say what is wrong. But it
         # must not draw requests away from one that can answer them.

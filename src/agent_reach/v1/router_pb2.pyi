@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from agent_reach.v1 import capability_pb2 as _capability_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -55,12 +56,20 @@ class RouteRequest(_message.Message):
     TOP_K_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     SOURCE_AGENT_FIELD_NUMBER: _builtins.int
+    PAYLOAD_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """Not blank, and up to 32 KiB."""
     top_k: _builtins.int
     """How many candidates to return. The default is 5 and the most is 100."""
     source_agent: _builtins.str
     """For the mesh's own services: the agent whose rights apply."""
+    payload: _builtins.bytes
+    """The JSON that the capability would be called with, if known. The names of an object's fields
+    count against capabilities that do not take them. Values are not read.
+    """
+    explain: _builtins.bool
+    """Fill in `signals` and `explanation`."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only capabilities with all of these tags."""
@@ -72,10 +81,12 @@ class RouteRequest(_message.Message):
         top_k: _builtins.int = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         source_agent: _builtins.str = ...,
+        payload: _builtins.bytes = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["source_agent", b"source_agent", "tags", b"tags", "text", b"text", "top_k", b"top_k"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["explain", b"explain", "payload", b"payload", "source_agent", b"source_agent", "tags", b"tags", "text", b"text", "top_k", b"top_k"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,11 +102,18 @@ class Candidate(_message.Message):
     CONFIDENCE_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     READ_ONLY_FIELD_NUMBER: _builtins.int
+    LAYER_FIELD_NUMBER: _builtins.int
+    SIGNALS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     confidence: _builtins.float
     """The probability that it is the one."""
     description: _builtins.str
     read_only: _builtins.bool
+    layer: _builtins.str
+    @_builtins.property
+    def signals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Signal]:
+        """With `explain`: the evidence for it."""
+
     def __init__(
         self,
         *,
@@ -103,14 +121,83 @@ class Candidate(_message.Message):
         confidence: _builtins.float = ...,
         description: _builtins.str = ...,
         read_only: _builtins.bool = ...,
+        layer: _builtins.str = ...,
+        signals: _abc.Iterable[Global___Signal] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "description", b"description", "name", b"name", "read_only", b"read_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "description", b"description", "layer", b"layer", "name", b"name", "read_only", b"read_only", "signals", b"signals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Candidate: _TypeAlias = Candidate  # noqa: Y015
+
+@_typing.final
+class Signal(_message.Message):
+    """One piece of evidence. An option's score is the sum of value times weight over its signals, and
+    the confidences are the softmax of the scores.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    value: _builtins.float
+    weight: _builtins.float
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.float = ...,
+        weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "value", b"value", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Signal: _TypeAlias = Signal  # noqa: Y015
+
+@_typing.final
+class Explanation(_message.Message):
+    """How a decision came about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
+    NONE_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    """Why it is this decision, as a sentence."""
+    action: _builtins.str
+    """What the request asks for: "look", "create", "update", "delete", "do", or "" if it does not say."""
+    @_builtins.property
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The verbs that the request negates."""
+
+    @_builtins.property
+    def none(self) -> _containers.RepeatedCompositeFieldContainer[Global___Signal]:
+        """The evidence for "none of these", which competes with the candidates."""
+
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+        action: _builtins.str = ...,
+        declined: _abc.Iterable[_builtins.str] | None = ...,
+        none: _abc.Iterable[Global___Signal] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "declined", b"declined", "none", b"none", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
 
 @_typing.final
 class RouteResponse(_message.Message):
@@ -120,21 +207,111 @@ class RouteResponse(_message.Message):
 
     DECISION_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
     decision: Global___Decision.ValueType
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
         """Best first."""
+
+    @_builtins.property
+    def explanation(self) -> Global___Explanation:
+        """With `explain`."""
 
     def __init__(
         self,
         *,
         decision: Global___Decision.ValueType = ...,
         candidates: _abc.Iterable[Global___Candidate] | None = ...,
+        explanation: Global___Explanation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["explanation", b"explanation"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "decision", b"decision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "decision", b"decision", "explanation", b"explanation"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RouteResponse: _TypeAlias = RouteResponse  # noqa: Y015
+
+@_typing.final
+class FindLookalikesRequest(_message.Message):
+    """What to compare."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
+    AGAINST_CATALOG_FIELD_NUMBER: _builtins.int
+    against_catalog: _builtins.bool
+    """Also compare `capabilities` with those that the caller may call, other than their namesakes."""
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedCompositeFieldContainer[_capability_pb2.Capability]:
+        """Up to 5,000, applied or not. With none, the capabilities that the caller may call are compared."""
+
+    def __init__(
+        self,
+        *,
+        capabilities: _abc.Iterable[_capability_pb2.Capability] | None = ...,
+        against_catalog: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against_catalog", b"against_catalog", "capabilities", b"capabilities"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindLookalikesRequest: _TypeAlias = FindLookalikesRequest  # noqa: Y015
+
+@_typing.final
+class Lookalike(_message.Message):
+    """Two capabilities that are hard to tell apart."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    SIMILARITY_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    first: _builtins.str
+    second: _builtins.str
+    similarity: _builtins.float
+    """Of their descriptions, or of an example that they share, up to 1."""
+    reason: _builtins.str
+    """What is alike and what to do about it, as a sentence."""
+    def __init__(
+        self,
+        *,
+        first: _builtins.str = ...,
+        second: _builtins.str = ...,
+        similarity: _builtins.float = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "reason", b"reason", "second", b"second", "similarity", b"similarity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lookalike: _TypeAlias = Lookalike  # noqa: Y015
+
+@_typing.final
+class FindLookalikesResponse(_message.Message):
+    """The pairs found."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lookalike]:
+        """Most alike first, and up to 1,000. A capability brings its three nearest at most."""
+
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___Lookalike] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindLookalikesResponse: _TypeAlias = FindLookalikesResponse  # noqa: Y015

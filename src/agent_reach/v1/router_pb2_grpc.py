@@ -40,6 +40,11 @@ class RouterServiceStub(object):
                 request_serializer=agent__reach_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
                 response_deserializer=agent__reach_dot_v1_dot_router__pb2.RouteResponse.FromString,
                 _registered_method=True)
+        self.FindLookalikes = channel.unary_unary(
+                '/agent_reach.v1.RouterService/FindLookalikes',
+                request_serializer=agent__reach_dot_v1_dot_router__pb2.FindLookalikesRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_router__pb2.FindLookalikesResponse.FromString,
+                _registered_method=True)
 
 
 class RouterServiceServicer(object):
@@ -54,6 +59,13 @@ class RouterServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindLookalikes(self, request, context):
+        """Names the pairs of capabilities that requests will hardly tell apart. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +73,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Route,
                     request_deserializer=agent__reach_dot_v1_dot_router__pb2.RouteRequest.FromString,
                     response_serializer=agent__reach_dot_v1_dot_router__pb2.RouteResponse.SerializeToString,
+            ),
+            'FindLookalikes': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindLookalikes,
+                    request_deserializer=agent__reach_dot_v1_dot_router__pb2.FindLookalikesRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_router__pb2.FindLookalikesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +108,33 @@ class RouterService(object):
             '/agent_reach.v1.RouterService/Route',
             agent__reach_dot_v1_dot_router__pb2.RouteRequest.SerializeToString,
             agent__reach_dot_v1_dot_router__pb2.RouteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindLookalikes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.RouterService/FindLookalikes',
+            agent__reach_dot_v1_dot_router__pb2.FindLookalikesRequest.SerializeToString,
+            agent__reach_dot_v1_dot_router__pb2.FindLookalikesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class RouterServiceStub:
     """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
     and is UNAVAILABLE at once if the model cannot be had.
     """
+    FindLookalikes: _grpc.UnaryUnaryMultiCallable[_router_pb2.FindLookalikesRequest, _router_pb2.FindLookalikesResponse]
+    """Names the pairs of capabilities that requests will hardly tell apart. It changes nothing."""
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -47,6 +49,8 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
     and is UNAVAILABLE at once if the model cannot be had.
     """
+    FindLookalikes: _aio.UnaryUnaryMultiCallable[_router_pb2.FindLookalikesRequest, _router_pb2.FindLookalikesResponse]  # type: ignore[assignment]
+    """Names the pairs of capabilities that requests will hardly tell apart. It changes nothing."""
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds the capability that a request means. Send `authorization: Bearer TOKEN` with every RPC."""
@@ -60,5 +64,13 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Ranks the capabilities that the caller may call. It waits while the model is being fetched,
         and is UNAVAILABLE at once if the model cannot be had.
         """
+
+    @_abc_1.abstractmethod
+    def FindLookalikes(
+        self,
+        request: _router_pb2.FindLookalikesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.FindLookalikesResponse, _abc.Awaitable[_router_pb2.FindLookalikesResponse]]:
+        """Names the pairs of capabilities that requests will hardly tell apart. It changes nothing."""
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

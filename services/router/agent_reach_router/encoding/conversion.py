@@ -1,18 +1,23 @@
 """Turns a sentence-transformers model into int8 ONNX. Only the exporter's process imports this."""
 
+import os
 from pathlib import Path
 from typing import Any, Final
 
 import msgspec
 import torch
+from huggingface_hub.constants import HF_HUB_CACHE
 from onnxruntime.quantization import QuantType, quantize_dynamic
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer
 from tokenizers import Tokenizer, normalizers
 
+from agent_reach_router.encoding import progress
 from agent_reach_router.encoding.layout import GRAPH_FILE, PROMPTS_FILE, TOKENIZER_FILE, Prompts
 
 # Bounds the time that one text can take, whatever the model allows.
 _MAX_TOKENS: Final = 512
+# Of unequal length, or the trace would leave the attention mask out.
+_SAMPLES: Final = ["a sample to trace with", "short"]
 
 
 class _WholeModel(torch.nn.Module):  # type: ignore[misc]
@@ -40,14 +45,44 @@ class _Int8Words(torch.nn.Module):  # type: ignore[misc]
         return self.rows[ids].float() * self.scales[ids]
 
 
-def convert(name: str, folder: Path) -> None:
+class _Logit(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, transformer: Any, inputs: list[str]) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.inputs = inputs
+
+    def forward(self, *tensors: Any) -> Any:
+        return self.transformer(**dict(zip(self.inputs, tensors, strict=True))).logits
+
+
+def encoder(name: str, folder: Path) -> None:
+    model = _fetch(SentenceTransformer, name)
+    (folder / PROMPTS_FILE).write_bytes(msgspec.json.encode(_prompts(model)))
+    lower_case = getattr(model[0], "do_lower_case", False)
+    _save_tokenizer(model.tokenizer, model.max_seq_length, lower_case, folder)
+    _quantise_words(model.transformers_model)
+    sample = model.tokenizer(_SAMPLES, padding=True, return_tensors="pt")
+    inputs = {name: sample[name] for name in ("input_ids", "attention_mask")}
+    _save_graph(_WholeModel(model), inputs, folder / GRAPH_FILE)
+
+
+def cross_encoder(name: str, folder: Path) -> None:
+    model = _fetch(CrossEncoder, name)
+    if model.num_labels != 1:
+        raise ValueError(f"it gives {model.num_labels} scores for a pair, and the router needs one")
+    _save_tokenizer(model.tokenizer, model.tokenizer.model_max_length, False, folder)
+    _quantise_words(model.model)
+    inputs = dict(model.tokenizer(_SAMPLES, _SAMPLES, padding=True, return_tensors="pt"))
+    _save_graph(_Logit(model.model, list(inputs)), inputs, folder / GRAPH_FILE)
+
+
+def _fetch(loader: Any, name: str) -> Any:
     # Eager attention traces to plain operators, which ONNX Runtime quantises and fuses.
     options = {"attn_implementation": "eager"}
-    model = SentenceTransformer(name, device="cpu", model_kwargs=options).float().eval()
-    (folder / PROMPTS_FILE).write_bytes(msgspec.json.encode(_prompts(model)))
-    _save_tokenizer(model, folder / TOKENIZER_FILE)
-    _quantise_words(model.transformers_model)
-    _save_graph(model, folder / GRAPH_FILE)
+    with progress.reporting_growth(Path(os.getenv("SENTENCE_TRANSFORMERS_HOME", HF_HUB_CACHE))):
+        model = loader(name, device="cpu", model_kwargs=options)
+    progress.say("converting it to ONNX")
+    return model.float().eval()
 
 
 def _prompts(model: Any) -> Prompts:
@@ -64,14 +99,14 @@ def _prompts(model: Any) -> Prompts:
     return prompts
 
 
-def _save_tokenizer(model: Any, path: Path) -> None:
-    tokenizer = Tokenizer.from_str(model.tokenizer.backend_tokenizer.to_str())
-    if getattr(model[0], "do_lower_case", False):
+def _save_tokenizer(source: Any, max_tokens: int | None, lower_case: bool, folder: Path) -> None:
+    tokenizer = Tokenizer.from_str(source.backend_tokenizer.to_str())
+    if lower_case:
         steps = [normalizers.Lowercase(), tokenizer.normalizer]
         tokenizer.normalizer = normalizers.Sequence([step for step in steps if step is not None])
     tokenizer.no_padding()
-    tokenizer.enable_truncation(min(model.max_seq_length or _MAX_TOKENS, _MAX_TOKENS))
-    tokenizer.save(str(path), pretty=False)
+    tokenizer.enable_truncation(min(max_tokens or _MAX_TOKENS, _MAX_TOKENS))
+    tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
 
 
 def _quantise_words(transformer: Any) -> None:
@@ -80,18 +115,15 @@ def _quantise_words(transformer: Any) -> None:
         transformer.set_input_embeddings(_Int8Words(words.weight.detach()))
 
 
-def _save_graph(model: Any, path: Path) -> None:
-    # Texts of unequal length, or the trace would leave the attention mask out.
-    sample = model.tokenizer(["a sample to trace with", "short"], padding=True, return_tensors="pt")
-    inputs = ["input_ids", "attention_mask"]
+def _save_graph(module: Any, inputs: dict[str, Any], path: Path) -> None:
     unquantised = path.with_name("float32.onnx")
     with torch.no_grad():
         torch.onnx.export(
-            _WholeModel(model).eval(),
-            tuple(sample[name] for name in inputs),
+            module.eval(),
+            tuple(inputs.values()),
             str(unquantised),
-            input_names=inputs,
-            output_names=["vectors"],
+            input_names=list(inputs),
+            output_names=["output"],
             dynamic_axes={name: {0: "texts", 1: "tokens"} for name in inputs},
             opset_version=17,
             dynamo=False,

@@ -1,55 +1,75 @@
-"""Runs an exported model."""
+"""Runs an exported sentence-transformers model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Final, NamedTuple
 
 import msgspec
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from agent_reach_router.encoding.layout import GRAPH_FILE, PROMPTS_FILE, TOKENIZER_FILE, Prompts
+from agent_reach_router.encoding.layout import PROMPTS_FILE, TOKENIZER_FILE, Prompts
+from agent_reach_router.encoding.runtime import open_graph
+from agent_reach_router.encoding.unigram import Unigram
 
 Vectors = NDArray[np.float32]
+
+# Padding included. Larger batches are no faster, and keep their first caller waiting.
+_BATCH_TOKENS: Final = 256
 
 
 class Encoder:
     """Gives unit vectors. Any number of threads may use it at once."""
 
     def __init__(self, folder: Path) -> None:
+        self.identity = folder.name
         self._prompts = msgspec.json.decode((folder / PROMPTS_FILE).read_bytes(), type=Prompts)
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        options = onnxruntime.SessionOptions()
-        # Each text runs on its caller's thread, so a query never queues behind indexing.
-        options.intra_op_num_threads = 1
-        if not _has_vnni():
-            # Slower, but without it int8 sums overflow on such x86 processors.
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            str(folder / GRAPH_FILE), options, providers=["CPUExecutionProvider"]
-        )
+        self._ids = _tokeniser(folder / TOKENIZER_FILE)
+        self._session = open_graph(folder)
 
-    def query(self, text: str) -> Vectors:
-        return self._encode(self._prompts.query + text)
+    def queries(self, texts: Sequence[str]) -> list[Vectors]:
+        """Texts of like length share a run."""
+        rows = [self._ids((self._prompts.query + text).strip()) for text in texts]
+        vectors: dict[int, Vectors] = {}
+        for batch in _batches([len(row) for row in rows]):
+            vectors.update(zip(batch, self._run([rows[place] for place in batch]), strict=True))
+        return [vectors[place] for place in range(len(rows))]
 
-    def documents(self, texts: Sequence[str]) -> Vectors:
-        # One at a time: int8 scales are chosen for a whole batch, so a batch would make a vector
-        # depend on its neighbours, and replicas would disagree.
-        return np.stack([self._encode(self._prompts.document + text) for text in texts])
+    def documents(self, texts: Sequence[str]) -> list[Vectors]:
+        # One at a time: int8 scales are chosen for a whole batch, so a stored vector would depend
+        # a little on its neighbours, and replicas would differ for good.
+        prompt = self._prompts.document
+        return [self._run([self._ids((prompt + text).strip())])[0] for text in texts]
 
-    def _encode(self, text: str) -> Vectors:
-        # Unlike `encode`, this releases the GIL.
-        [encoding] = self._tokenizer.encode_batch_fast([text.strip()])
-        ids = np.array([encoding.ids], dtype=np.int64)
-        [vectors] = self._session.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
-        vector: Vectors = vectors[0]
-        return vector
+    def _run(self, rows: Sequence[list[int]]) -> Vectors:
+        width = max(map(len, rows))
+        # Masked places repeat the last token, which keeps them within the real ones' int8 range.
+        ids = np.array([row + row[-1:] * (width - len(row)) for row in rows], dtype=np.int64)
+        mask = np.array([[1] * len(row) + [0] * (width - len(row)) for row in rows], dtype=np.int64)
+        vectors: Vectors = self._session.run(None, {"input_ids": ids, "attention_mask": mask})[0]
+        return vectors
 
 
-def _has_vnni() -> bool:
-    try:
-        return b"_vnni" in Path("/proc/cpuinfo").read_bytes()
-    except OSError:
-        return False
+class Encoders(NamedTuple):
+    main: Encoder
+    english: Encoder | None = None  # a second opinion where request and text are both English
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and lengths[place] * (len(batch) + 1) > _BATCH_TOKENS:
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
+
+
+def _tokeniser(path: Path) -> Callable[[str], list[int]]:
+    definition = msgspec.json.decode(path.read_bytes())
+    if Unigram.suits(definition):
+        return Unigram(definition).ids
+    tokenizer = Tokenizer.from_file(str(path))
+    return lambda text: tokenizer.encode(text).ids

@@ -1,6 +1,6 @@
-"""The child process that fetches and exports a model: `python -m ...exporter MODEL FOLDER`.
+"""The child process that fetches and exports a model: `python -m ...exporter KIND MODEL FOLDER`.
 
-Progress goes to stderr. On failure it exits with 1, and the last line on stdout is the cause.
+It prints its progress. On failure it exits with 1, and the last line on stdout is the cause.
 """
 
 import logging
@@ -10,16 +10,21 @@ import sys
 import threading
 import warnings
 from pathlib import Path
+from typing import Final
 
 import filelock
 
+_MAX_CAUSE_LENGTH: Final = 400
 
-def export(model: str, folder: Path) -> None:
+
+def export(kind: str, model: str, folder: Path) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
         if folder.exists():  # another router made it while this one waited
             return
-        from agent_reach_router.encoding.conversion import convert  # takes seconds: it loads torch
+        from agent_reach_router.encoding import conversion  # takes seconds: it loads torch
+
+        convert = conversion.encoder if kind == "encoder" else conversion.cross_encoder
 
         staging = folder.with_suffix(".partial")
         shutil.rmtree(staging, ignore_errors=True)
@@ -38,14 +43,16 @@ def _exit_with_parent() -> None:
 
 
 def main() -> int:
-    model, folder = sys.argv[1:]
+    kind, model, folder = sys.argv[1:]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if not sys.stderr.isatty():  # a bar would break up the log
+        os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
     try:
-        export(model, Path(folder))
+        export(kind, model, Path(folder))
     except Exception as error:
-        print(" ".join(str(error).split()) or type(error).__name__)
+        print(" ".join(str(error).split())[:_MAX_CAUSE_LENGTH] or type(error).__name__)
         return 1
     return 0
 

@@ -3,11 +3,13 @@
 import hashlib
 import re
 from pathlib import Path
-from typing import Final
+from typing import Final, Literal
 
 import msgspec
 
 from agent_reach.environment import cache_dir
+
+Kind = Literal["encoder", "cross-encoder"]
 
 GRAPH_FILE: Final = "model.onnx"
 TOKENIZER_FILE: Final = "tokenizer.json"
@@ -23,7 +25,7 @@ class Prompts(msgspec.Struct, frozen=True):
     document: str
 
 
-def export_dir(model: str) -> Path:
+def export_dir(model: str, kind: Kind = "encoder") -> Path:
     """The folder exists only once the export in it is whole."""
     identity = [str(_FORMAT), model]
     if (folder := Path(model)).is_dir():
@@ -32,4 +34,4 @@ def export_dir(model: str) -> Path:
         identity += [f"{path} {path.stat().st_mtime_ns}" for path in files]
     digest = hashlib.sha256("\0".join(identity).encode()).hexdigest()[:12]
     label = re.sub(r"[^\w-]", "-", folder.name)[:64]
-    return cache_dir() / "encoders" / f"{label}-{digest}"
+    return cache_dir() / f"{kind}s" / f"{label}-{digest}"

@@ -5,19 +5,26 @@ import logging
 import shutil
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Final
+from typing import Any, Final, TypeVar
 
-from agent_reach_router.encoding.encoder import Encoder
-from agent_reach_router.encoding.layout import export_dir
+from agent_reach_common.settings import DEFAULT_MODEL
+from agent_reach_router.encoding import progress
+from agent_reach_router.encoding.cross_encoder import CrossEncoder
+from agent_reach_router.encoding.encoder import Encoder, Encoders
+from agent_reach_router.encoding.layout import Kind, export_dir
+
+DEFAULT_ENGLISH_MODEL: Final = "sentence-transformers/all-MiniLM-L6-v2"
 
 _EXPORTER: Final = "agent_reach_router.encoding.exporter"
-_MAX_CAUSE_LENGTH: Final = 400
+
+Opened = TypeVar("Opened")
 
 log = logging.getLogger(__name__)
 
-_encoders: dict[Path, Encoder] = {}
+_opened: dict[Path, Any] = {}
 _opening = threading.Lock()
 
 
@@ -25,36 +32,58 @@ class ModelError(Exception):
     """The model cannot be had. The message is the cause."""
 
 
-def is_exported(model: str) -> bool:
+def models_of(setting: str) -> list[str]:
+    """`MAIN` or `MAIN,ENGLISH`. The default model comes with the default English one."""
+    if setting == DEFAULT_MODEL:
+        return [DEFAULT_MODEL, DEFAULT_ENGLISH_MODEL]
+    main, _, english = setting.partition(",")
+    return [main, english] if english else [main]
+
+
+def is_exported(setting: str, kind: Kind = "encoder") -> bool:
     try:
-        return export_dir(model).is_dir()
+        return all(export_dir(model, kind).is_dir() for model in models_of(setting))
     except OSError:
         return False  # loading it will name the cause
 
 
-async def load_encoder(model: str) -> Encoder:
+async def load_encoder(setting: str) -> Encoders:
     """A cached export needs no network. Cancelling this ends an export in progress."""
+    return Encoders(*[await _load(model, "encoder", Encoder) for model in models_of(setting)])
+
+
+async def load_cross_encoder(model: str) -> CrossEncoder:
+    return await _load(model, "cross-encoder", CrossEncoder)
+
+
+async def _load(model: str, kind: Kind, opener: Callable[[Path], Opened]) -> Opened:
     try:
-        folder = export_dir(model)
+        folder = export_dir(model, kind)
         if not folder.is_dir():
             log.info("Fetching the routing model %s, once. Calls by name work meanwhile.", model)
-            await _export(model, folder)
-    except OSError as error:
-        raise ModelError(str(error)) from error
-    return await asyncio.to_thread(_open, folder.resolve())
+            await _export(model, kind, folder)
+        return await asyncio.to_thread(_open, folder.resolve(), opener)
+    except (OSError, ModelError) as error:
+        raise ModelError(f"{model} could not be loaded: {error}") from error
 
 
-async def _export(model: str, folder: Path) -> None:
+async def _export(model: str, kind: Kind, folder: Path) -> None:
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", _EXPORTER, model, str(folder)),
+        *(sys.executable, "-P", "-m", _EXPORTER, kind, model, str(folder)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         start_new_session=True,  # Ctrl-C is the router's to handle
     )
     assert child.stdin
     assert child.stdout
+    cause = ""
     try:
-        output = await child.stdout.read()
+        async for output in child.stdout:
+            line = output.decode(errors="replace").strip()
+            if line.startswith(progress.PREFIX):
+                log.info("The routing model %s: %s.", model, line.removeprefix(progress.PREFIX))
+            else:
+                cause = line or cause
         status = await child.wait()
     finally:
         with suppress(ProcessLookupError):
@@ -62,17 +91,17 @@ async def _export(model: str, folder: Path) -> None:
         child.stdin.close()
         await child.wait()
     if status:
-        cause = output.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ModelError(cause[:_MAX_CAUSE_LENGTH] or f"its export ended with status {status}")
+        raise ModelError(cause or f"its export ended with status {status}")
 
 
-def _open(folder: Path) -> Encoder:
+def _open(folder: Path, opener: Callable[[Path], Opened]) -> Opened:
     with _opening:
-        if folder not in _encoders:
+        if folder not in _opened:
             try:
-                _encoders[folder] = Encoder(folder)
+                _opened[folder] = opener(folder)
             except Exception as error:  # neither library has an error type of its own
                 shutil.rmtree(folder, ignore_errors=True)
                 message = f"its export in {folder} was unreadable, and will be made again ({error})"
                 raise ModelError(message) from error
-        return _encoders[folder]
+        opened: Opened = _opened[folder]
+        return opened

@@ -1,67 +1,162 @@
 """Capabilities and requests as vectors and words. This is the slow part of indexing and routing."""
 
-import tomllib
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_reach_router.encoding.encoder import Encoder, Vectors
-from agent_reach_router.ranking.actions import only_looks
-from agent_reach_router.ranking.profile import Profile
-from agent_reach_router.ranking.resources import data_text
-from agent_reach_router.ranking.words import words_of
+from agent_reach_router.encoding.encoder import Encoder, Encoders, Vectors
+from agent_reach_router.ranking.actions import Action, Intent, Verbs
+from agent_reach_router.ranking.meaning import Subjects
+from agent_reach_router.ranking.parameters import numbers_in, shapes_in
+from agent_reach_router.ranking.profile import MAX_CHARACTERS, Profile
+from agent_reach_router.ranking.resources import WordLists
+from agent_reach_router.ranking.terms import Field, Terms, terms_of
+from agent_reach_router.ranking.words import Vocabulary, characters_of, is_english
 
-# Words are kept as their hashes: there is no vocabulary to maintain, and none leaves the process.
-Terms = NDArray[np.int64]
+EncodeDocuments = Callable[[Encoder, Sequence[str]], list[Vectors]]
+
+_VAGUE: Final = (Action.UNSTATED, Action.DO)
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
     profile: Profile
-    vectors: Vectors  # the summary's, then each example's
-    mean_length: float  # of the mean of `vectors`
+    # A row for the description, then one for each example. A row is the main encoder's vector and
+    # then the English one's, which is zero for a text in another script.
+    vectors: NDArray[np.float16]
+    in_english: tuple[bool, ...]  # for each row
+    sum_lengths: tuple[float, float]  # of the sum of the rows, for each encoder
     terms: Terms
-    counts: NDArray[np.int64]
-    title_terms: frozenset[int]
+    counts: NDArray[np.uint16]
+    action: Action  # as its name and description state it
+    example_actions: Action
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """What is known of a request before it is encoded."""
+
+    intent: Intent
+    in_english: bool
+    terms: Terms
+    word_count: int
+    concept_count: int
+    declined_terms: Terms
+    numbers: int
+    payload_fields: frozenset[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    vector: Vectors
-    terms: Terms
-    chance_similarity: float  # how near it comes to texts on other subjects
-    only_looks: bool
+    wording: Wording
+    main: Vectors
+    english: Vectors | None
+    chance_similarity: float
 
 
 class Analyser:
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        styles = tomllib.loads(data_text("reference.toml"))
-        groups = [encoder.documents(texts) for texts in styles.values()]
-        self._styles, _ = np.linalg.qr(np.column_stack([each.mean(axis=0) for each in groups]))
-        self._reference = self._subject(np.concatenate(groups))
+    def __init__(self, encoders: Encoders, lists: WordLists) -> None:
+        self.encoders = encoders
+        self._vocabulary = Vocabulary(lists)
+        self._verbs = Verbs(lists)
+        self._main = Subjects(encoders.main, ["english", "chinese"])
+        self._english = Subjects(encoders.english, ["english"]) if encoders.english else None
+        self._vocabulary.words("词典")  # loads the segmenter's dictionary before a request needs it
 
-    def document(self, profile: Profile) -> Document:
-        texts = [profile.summary, *profile.examples]
-        vectors = self._subject(self._encoder.documents(texts))
-        mean_length = float(np.linalg.norm(vectors.mean(axis=0)))
-        terms, counts = np.unique(_terms(" ".join([profile.title, *texts])), return_counts=True)
-        title_terms = frozenset(_terms(profile.title).tolist())
-        return Document(profile, vectors, mean_length, terms, counts, title_terms)
+    def documents(self, profiles: Sequence[Profile], encode: EncodeDocuments) -> list[Document]:
+        """`encode` is where a cache comes in."""
+        # The main encoder does best on name and description, and the English one with the details.
+        texts = [text for each in profiles for text in (each.heading, *each.examples)]
+        in_english = [is_english(text) for text in texts]
+        vectors = self._main.of(np.stack(encode(self.encoders.main, texts)))
+        if self.encoders.english and self._english:
+            fuller = [text for each in profiles for text in (each.summary, *each.examples)]
+            wanted = [text for text, flag in zip(fuller, in_english, strict=True) if flag]
+            second = np.zeros((len(texts), self._english.width), dtype=np.float32)
+            if wanted:
+                second[in_english] = self._english.of(
+                    np.stack(encode(self.encoders.english, wanted))
+                )
+            vectors = np.hstack([vectors, second])
+        documents, start = [], 0
+        for profile in profiles:
+            rows = slice(start, start := start + 1 + len(profile.examples))
+            documents.append(self._document(profile, vectors[rows], in_english[rows]))
+        return documents
 
-    def query(self, text: str) -> Query:
-        vector = self._subject(self._encoder.query(text))
-        # The nearest is left out, since it may be on the request's own subject.
-        chance = float(np.sort(self._reference @ vector)[-6:-1].mean())
-        return Query(vector, np.unique(_terms(text)), chance, only_looks(text))
+    def wording(self, request: str, payload_fields: frozenset[str] = frozenset()) -> Wording:
+        intent = self._verbs.intent(request)
+        words = self._vocabulary.words(intent.wanted)
+        fields = self._fields(intent.wanted, words)
+        fields[Field.PARAMETERS] = words + self._vocabulary.words(" ".join(shapes_in(request)))
+        terms = terms_of(fields)
+        declined = self._title_terms(" ".join(intent.declined)) if intent.declined else []
+        return Wording(
+            intent=intent,
+            in_english=is_english(request),
+            terms=np.array(sorted(set(terms)), dtype=np.int64),
+            word_count=len(set(words)),
+            concept_count=len(set(fields[Field.CONCEPTS])),
+            declined_terms=np.array(declined, dtype=np.int64),
+            numbers=numbers_in(request),
+            payload_fields=payload_fields,
+        )
 
-    def _subject(self, vectors: Vectors) -> Vectors:
-        """Take out language and style, or any two short Chinese requests would seem alike."""
-        moved = vectors - vectors @ self._styles @ self._styles.T
-        unit: Vectors = moved / np.linalg.norm(moved, axis=-1, keepdims=True)
-        return unit
+    def query(self, wording: Wording, main: Vectors, english: Vectors | None = None) -> Query:
+        """The vectors are each encoder's for `wording.intent.wanted`."""
+        subject = self._main.of(main)
+        second = self._english.of(english) if self._english and english is not None else None
+        return Query(wording, subject, second, self._main.chance_similarity(subject))
 
+    def encode(self, wording: Wording) -> Query:
+        """On this thread, where nothing else is waiting."""
+        encoders = self.encoders if wording.in_english else self.encoders[:1]
+        text = wording.intent.wanted
+        return self.query(wording, *(each.queries([text])[0] for each in encoders if each))
 
-def _terms(text: str) -> Terms:
-    return np.array([hash(word) for word in words_of(text)], dtype=np.int64)
+    def _document(self, profile: Profile, vectors: Vectors, in_english: list[bool]) -> Document:
+        terms = self._title_terms(profile.title)
+        cues = self._vocabulary.words(profile.parameters.cues[:MAX_CHARACTERS])
+        terms += terms_of({Field.PARAMETERS: cues})
+        for text in (profile.title, profile.summary, *profile.examples):
+            terms += terms_of(self._fields(text, self._vocabulary.words(text)))
+        distinct, counts = np.unique(np.array(terms, dtype=np.int64), return_counts=True)
+        example_actions = Action.UNSTATED
+        for example in profile.examples:
+            example_actions |= self._verbs.intent(example).action
+        main, english = np.split(vectors.sum(axis=0), [self._main.width])
+        return Document(
+            profile=profile,
+            vectors=vectors.astype(np.float16),
+            in_english=tuple(in_english),
+            sum_lengths=(float(np.linalg.norm(main)), float(np.linalg.norm(english))),
+            terms=distinct,
+            counts=counts.clip(max=1000).astype(np.uint16),
+            action=self._stated_action(profile),
+            example_actions=example_actions,
+        )
+
+    def _fields(self, text: str, words: list[str]) -> dict[Field, Sequence[Hashable]]:
+        concepts, verbs = self._vocabulary.concepts(text), self._vocabulary.verb_concepts
+        return {
+            Field.WORDS: words,
+            Field.CONCEPTS: [each for each in concepts if each not in verbs],
+            Field.VERB_CONCEPTS: [each for each in concepts if each in verbs],
+            Field.PAIRS: list(pairwise(words)),
+            Field.CHARACTERS: characters_of(words),
+        }
+
+    def _stated_action(self, profile: Profile) -> Action:
+        """A name may have its verb at either end, and its other words are nouns: `order.cancel`."""
+        words = profile.title.split()
+        named = [self._verbs.action_of(word) for word in words]
+        described = self._verbs.action_of(profile.description)
+        return described | next((each for each in named if each not in _VAGUE), Action.UNSTATED)
+
+    def _title_terms(self, title: str) -> list[int]:
+        words, concepts = self._vocabulary.words(title), self._vocabulary.concepts(title)
+        return terms_of({Field.TITLE: words, Field.TITLE_CONCEPTS: concepts})
