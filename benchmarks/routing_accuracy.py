@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 from statistics import mean
 
 import numpy as np
@@ -12,7 +13,7 @@ from agent_reach.v1.router_pb2 import DECISION_MATCH
 from agent_reach_router.encoding.vector_cache import VectorCache
 from agent_reach_router.ranking.analysis import Analyser
 from agent_reach_router.ranking.confidence import Weights
-from agent_reach_router.ranking.decision import decide
+from agent_reach_router.ranking.decision import decide, is_settled
 from agent_reach_router.ranking.index import Index
 from agent_reach_router.ranking.ranker import Evidence
 from agent_reach_router.ranking.resources import WordLists
@@ -34,7 +35,11 @@ class Contenders:
         outcomes = []
         for text, expected in labelled.requests:
             query = analyser.encode(analyser.wording(text))
-            ranked = Evidence.of(query, index.search(query, everything), reads.get).ranked(weights)
+            for step in (replace(query, english=None), query):
+                shortlist = index.search(step, everything)
+                ranked = Evidence.of(step, shortlist, reads.get).ranked(weights)
+                if is_settled(query.wording, ranked, weights):
+                    break
             matched = decide(query.wording, ranked, weights).decision == DECISION_MATCH
             outcomes.append((expected, ranked[0].name, matched))
         return outcomes

@@ -10,8 +10,8 @@ import argparse
 import asyncio
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
@@ -24,11 +24,11 @@ from agent_reach.v1.router_pb2 import DECISION_MATCH
 from agent_reach_common.settings import DEFAULT_MODEL
 from agent_reach_router.encoding.loading import load_encoder
 from agent_reach_router.encoding.vector_cache import VectorCache
-from agent_reach_router.ranking.analysis import Analyser
+from agent_reach_router.ranking.analysis import Analyser, Query
 from agent_reach_router.ranking.confidence import Bar, Weights
-from agent_reach_router.ranking.decision import decide, objection
+from agent_reach_router.ranking.decision import decide, is_settled, objection
 from agent_reach_router.ranking.index import Index
-from agent_reach_router.ranking.ranker import Evidence
+from agent_reach_router.ranking.ranker import Evidence, Ranked
 from agent_reach_router.ranking.resources import WordLists
 from benchmarks.routing_sets import OWN_SETS, LabelledSet, Measures, own_set, public_sets
 
@@ -55,8 +55,23 @@ class Trial:
     source: str  # the set
     catalog: str  # which form of it
     is_whole: bool
+    first_look: Evidence  # by the main encoder alone
     evidence: Evidence
     expected: str | None
+
+    def ranked(self, weights: Weights) -> list[Ranked]:
+        ranked = self.first_look.ranked(weights)
+        is_final = is_settled(self.evidence.query.wording, ranked, weights)
+        return ranked if is_final else self.evidence.ranked(weights)
+
+
+def looks_at(
+    query: Query, index: Index, allowed: np.ndarray, is_read: Callable[[str], bool]
+) -> tuple[Evidence, Evidence]:
+    first = replace(query, english=None)
+    return Evidence.of(first, index.search(first, allowed), is_read), Evidence.of(
+        query, index.search(query, allowed), is_read
+    )
 
 
 def trials_of(
@@ -78,8 +93,8 @@ def trials_of(
         names = list(row_of)
         everything = np.ones(len(names), dtype=np.bool_)
         for query, expected in requests:
-            whole = Evidence.of(query, index.search(query, everything), is_read)
-            yield Trial(labelled.name, variant, True, whole, expected)
+            first_look, whole = looks_at(query, index, everything, is_read)
+            yield Trial(labelled.name, variant, True, first_look, whole, expected)
             neighbours = [each.profile.name for each in whole.documents]
             for size in SIZES:
                 # A team's capabilities share a subject, so some catalogs are of near misses.
@@ -89,8 +104,8 @@ def trials_of(
                 chosen[0] = answer or chosen[0]
                 allowed = ~everything
                 allowed[[row_of[name] for name in chosen]] = True
-                evidence = Evidence.of(query, index.search(query, allowed), is_read)
-                yield Trial(labelled.name, f"cut to {size}", False, evidence, answer)
+                looks = looks_at(query, index, allowed, is_read)
+                yield Trial(labelled.name, f"cut to {size}", False, *looks, answer)
 
 
 def options_of(trial: Trial) -> tuple[np.ndarray, int]:
@@ -143,7 +158,7 @@ def bar_at(confidence: float) -> Bar:
 def lowest_bar(trials: Sequence[Trial], weights: Weights, *, of_reads: bool, start: float) -> Bar:
     rows = []
     for trial, share in zip(trials, shares_of(trials), strict=True):
-        best, *rest = ranked = trial.evidence.ranked(weights)
+        best, *rest = ranked = trial.ranked(weights)
         if best.read_only == of_reads and not objection(trial.evidence.query.wording, ranked):
             lead = best.confidence - (rest[0].confidence if rest else 0)
             rows.append((best.confidence, lead, best.name == trial.expected, share))
@@ -160,7 +175,7 @@ def fit(trials: Sequence[Trial]) -> Weights:
     signals, doubt = trials[0].evidence.signals, trials[0].evidence.doubt
     values = iter(likeliest(trials, [*signals, *doubt]).round(3).tolist())
     capability = {name: next(values) for name in signals} | CHOSEN
-    weights = Weights(capability, {name: next(values) for name in doubt}, bar_at(1), bar_at(1))
+    weights = Weights(capability, {name: next(values) for name in doubt}, bar_at(0.5), bar_at(0.5))
     whole = [trial for trial in trials if trial.is_whole]
     read_bar = lowest_bar(whole, weights, of_reads=True, start=0.5)
     write_bar = lowest_bar(whole, weights, of_reads=False, start=read_bar.confidence + WRITE_MARGIN)
@@ -170,7 +185,7 @@ def fit(trials: Sequence[Trial]) -> Weights:
 def score(trials: Sequence[Trial], weights: Weights) -> str:
     outcomes, confidences = [], []
     for trial in trials:
-        ranked = trial.evidence.ranked(weights)
+        ranked = trial.ranked(weights)
         verdict = decide(trial.evidence.query.wording, ranked, weights)
         outcomes.append((trial.expected, ranked[0].name, verdict.decision == DECISION_MATCH))
         confidences.append(ranked[0].confidence)

@@ -52,7 +52,7 @@ async def test_a_cross_encoder_adds_its_signal_to_requests_that_it_can_read(tmp_
     async with router_in(tmp_path, cross_encoder="cross-encoder/ms-marco-MiniLM-L6-v2") as mesh:
         await mesh.apply([WEATHER, STOCK])
         english, chinese = (
-            await signals("forecast for Paris"),
+            await signals("do I need an umbrella?"),
             await signals("这款杯子还剩多少库存"),
         )
 

@@ -19,6 +19,8 @@ CHANGES = [verb for kind in ("create", "update", "delete", "do") for verb in LIS
         ("refund status of A-17", "LOOK"),
         ("don’t cancel it", "LOOK"),
         ("can I cancel my order?", "LOOK"),
+        ("I need my bank statement", "LOOK"),
+        ("I want my money back", "UNSTATED"),
         ("看看退款", "LOOK"),
         ("退款查询", "LOOK"),
         ("先别取消", "LOOK"),

@@ -17,20 +17,23 @@ class Reader:
     def __init__(self, analyser: Analyser, cross_encoder: CrossEncoder | None) -> None:
         self._analyser = analyser
         self._cross_encoder = cross_encoder
-        self._batchers = [Batcher(each.queries) for each in analyser.encoders if each]
+        main, english = analyser.encoders
+        self._main = Batcher(main.queries)
+        self._english = Batcher(english.queries) if english else None
 
     async def query(self, request: str, payload_fields: frozenset[str]) -> Query:
         if len(request) <= _SHORT_REQUEST:
             wording = self._analyser.wording(request, payload_fields)
         else:
             wording = await asyncio.to_thread(self._analyser.wording, request, payload_fields)
-        batchers = self._batchers if wording.in_english else self._batchers[:1]
-        encodings = [each.submit(wording.intent.wanted) for each in batchers]  # side by side
-        try:
-            return self._analyser.query(wording, *[await each for each in encodings])
-        finally:
-            for each in encodings:
-                each.cancel()
+        return self._analyser.query(wording, await self._main.submit(wording.intent.wanted))
+
+    async def with_english(self, query: Query) -> Query | None:
+        """None if there is no English encoder, or the request is not for it."""
+        if self._english is None or not query.wording.in_english:
+            return None
+        vector = await self._english.submit(query.wording.intent.wanted)
+        return self._analyser.with_english(query, vector)
 
     async def second_look(self, evidence: Evidence, weights: Weights) -> Evidence:
         """With the cross-encoder's signal, if there is one and it has something to choose from."""

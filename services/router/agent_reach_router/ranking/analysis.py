@@ -1,7 +1,7 @@
 """Capabilities and requests as vectors and words. This is the slow part of indexing and routing."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Final
 
@@ -106,17 +106,22 @@ class Analyser:
             payload_fields=payload_fields,
         )
 
-    def query(self, wording: Wording, main: Vectors, english: Vectors | None = None) -> Query:
-        """The vectors are each encoder's for `wording.intent.wanted`."""
-        subject = self._main.of(main)
-        second = self._english.of(english) if self._english and english is not None else None
-        return Query(wording, subject, second, self._main.chance_similarity(subject))
+    def query(self, wording: Wording, vector: Vectors) -> Query:
+        """`vector` is the main encoder's for `wording.intent.wanted`."""
+        subject = self._main.of(vector)
+        return Query(wording, subject, None, self._main.chance_similarity(subject))
+
+    def with_english(self, query: Query, vector: Vectors) -> Query:
+        assert self._english
+        return replace(query, english=self._english.of(vector))
 
     def encode(self, wording: Wording) -> Query:
-        """On this thread, where nothing else is waiting."""
-        encoders = self.encoders if wording.in_english else self.encoders[:1]
-        text = wording.intent.wanted
-        return self.query(wording, *(each.queries([text])[0] for each in encoders if each))
+        """With both encoders and on this thread, for where nothing else is waiting."""
+        (main, english), texts = self.encoders, [wording.intent.wanted]
+        query = self.query(wording, *main.queries(texts))
+        if english and wording.in_english:
+            return self.with_english(query, *english.queries(texts))
+        return query
 
     def _document(self, profile: Profile, vectors: Vectors, in_english: list[bool]) -> Document:
         terms = self._title_terms(profile.title)

@@ -21,6 +21,7 @@ from agent_reach_router.ranking.terms import Field, fields_of
 # Below this chance that one of the leaders is meant, they are not worth asking about.
 _PLAUSIBLE: Final = 0.35
 _LEADERS: Final = 5
+_SURE: Final = 0.65
 # A brief request tells capabilities that are this alike apart by its words, or not at all.
 _SIBLING_SIMILARITY: Final = 0.45
 _BRIEF: Final = 7  # words
@@ -49,6 +50,12 @@ def decide(wording: Wording, ranked: Sequence[Ranked], weights: Weights) -> Verd
         return Verdict(DECISION_AMBIGUOUS, reason)
     is_clear = best.confidence >= bar.confidence and lead >= bar.lead
     return Verdict(DECISION_MATCH if is_clear else DECISION_AMBIGUOUS, standing)
+
+
+def is_settled(wording: Wording, ranked: Sequence[Ranked], weights: Weights) -> bool:
+    """Whether the main encoder's ranking stands, with no second opinion from the English one."""
+    is_sure = bool(ranked) and ranked[0].read_only and ranked[0].confidence >= _SURE
+    return is_sure and decide(wording, ranked, weights).decision == DECISION_MATCH
 
 
 def objection(wording: Wording, ranked: Sequence[Ranked]) -> str:

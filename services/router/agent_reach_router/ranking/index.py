@@ -64,10 +64,11 @@ class Index:
         return Shortlist([self.documents[row] for row in rows], scores[:, rows], searched)
 
     def nearest(self, vector: Vectors, allowed: Mask, count: int) -> list[int]:
-        bitmap = np.packbits(allowed[self._row_of_vector], bitorder="little")
-        selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         only_allowed = faiss.SearchParameters()
-        only_allowed.sel = selector
+        if not allowed.all():
+            bitmap = np.packbits(allowed[self._row_of_vector], bitorder="little")
+            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+            only_allowed.sel = selector
         # Otherwise its idle threads spin on the cores that the encoders need.
         faiss.omp_set_num_threads(1)
         wanted = 2 * count
@@ -86,7 +87,7 @@ class Index:
 
 
 def _best(scores: Scores, count: int) -> list[int]:
-    rows = np.flatnonzero(scores)
+    rows = np.flatnonzero(scores > scores.max() / 4)  # few to sort, and the rest stand no chance
     if len(rows) > count:
         rows = rows[np.argpartition(-scores[rows], count)[:count]]
     best: list[int] = rows.tolist()

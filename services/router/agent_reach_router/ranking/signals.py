@@ -102,7 +102,7 @@ def _words(wording: Wording, scores: Scores) -> Signals:
 def actions_of(document: Document, read_only: bool) -> int:
     """What requests for it may ask. A write never counts as looking, whatever it says."""
     stated = int(document.action) | int(document.example_actions)
-    return stated or _LOOK if read_only else stated & ~_LOOK
+    return (stated or _LOOK) if read_only else stated & ~_LOOK
 
 
 def _actions(wording: Wording, documents: Sequence[Document], reads: Sequence[bool]) -> Signals:
