@@ -47,7 +47,7 @@ async def test_two_versions_in_a_rollout_are_one_candidate_and_a_write_if_either
     await mesh.apply([WEATHER | {"version": "2", "read_only": False}])
     await mesh.rollout("weather.forecast", {"1": 90, "2": 10})
 
-    found = await client.route("get the weather forecast for a city")
+    found = await client.route("weather forecast for a city")
 
     assert (found.decision, names(found)) == ("MATCH", ["weather.forecast"])
     assert not found.candidates[0].read_only

@@ -48,7 +48,7 @@ class Catalog:
                 continue
             names.append(name)
             self._masks.clear()
-            if is_removal(entry):
+            if is_removal(entry) or entry.capability.disabled:
                 self.listings.pop(name, None)
             else:
                 self.listings[name] = Listing.of(entry.capability)

@@ -9,6 +9,7 @@ from agent_reach_common.replica import Replica
 from agent_reach_router.catalog import Catalog
 from agent_reach_router.encoding.loading import is_exported
 from agent_reach_router.engine import Engine
+from agent_reach_router.lessons import Lessons
 from agent_reach_router.servicer import Servicer
 
 
@@ -18,6 +19,7 @@ class Router(Service):
     def __init__(self, host: Host) -> None:
         self._settings = host.settings
         self._catalog = Catalog()
+        self._lessons = Lessons()
         self._engine = Engine(host.settings, self._catalog)
         self._replica = Replica(
             "router", host.settings, host.address, self._on_change, self._engine.catch_up
@@ -59,6 +61,8 @@ class Router(Service):
 
     async def _on_change(self, entries: list[Entry]) -> None:
         self._engine.note(self._catalog.update(entries))
+        for capability, texts in self._lessons.update(entries).items():
+            self._engine.learn(capability, texts)
 
     async def _announce_when_ready(self) -> None:
         await self.ready()

@@ -109,7 +109,7 @@ class Servicer(RouterServiceServicer):
                     others = np.array([d.profile.name not in given for d in live.documents], bool)
                     searches.append((live, visible & others))
             else:
-                documents = [live.documents[row] for row in np.flatnonzero(visible)]
+                documents = [live.documents[row] for row in np.flatnonzero(visible).tolist()]
                 searches = [(live, visible)]
             pairs = await compare(documents, *searches)
         return FindLookalikesResponse(pairs=[Lookalike(**pair._asdict()) for pair in pairs])

@@ -22,7 +22,7 @@ class CrossEncoder:
     def can_read(self, text: str) -> bool:
         """An English model has no tokens for most of Chinese, and its scores would be noise."""
         tokens = self._tokenizer.encode(text).tokens
-        unknown = tokens.count(getattr(self._tokenizer.model, "unk_token", None))
+        unknown = tokens.count(getattr(self._tokenizer.model, "unk_token", ""))
         return bool(unknown <= _MAX_UNKNOWN_SHARE * len(tokens))
 
     def scores(self, request: str, texts: Sequence[str]) -> list[float]:
