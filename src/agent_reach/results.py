@@ -1,5 +1,6 @@
 """What the client returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -61,11 +62,34 @@ class Decision(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Signal:
+    """One piece of evidence. It adds its value times its weight to a candidate's score."""
+
+    name: str
+    value: float
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
 class Candidate:
     name: str
     confidence: float
     description: str
     read_only: bool
+    layer: str
+    signals: list[Signal]  # with `explain`
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    reason: str
+    action: str  # what the request asks for: look, create, update, delete, do, or ""
+    declined: list[str]  # the verbs that it negates
+    none: list[Signal]  # the evidence for "none of these"
+
+
+def _signals(signals: Iterable[router_pb2.Signal]) -> list[Signal]:
+    return [Signal(signal.name, signal.value, signal.weight) for signal in signals]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,15 +98,30 @@ class Route:
 
     decision: Decision
     candidates: list[Candidate]
+    explanation: Explanation | None
 
     @classmethod
     def from_proto(cls, response: router_pb2.RouteResponse) -> "Route":
+        explanation = None
+        if response.HasField("explanation"):
+            said = response.explanation
+            explanation = Explanation(
+                said.reason, said.action, list(said.declined), _signals(said.none)
+            )
         return cls(
             Decision(router_pb2.Decision.Name(response.decision).removeprefix("DECISION_")),
             [
-                Candidate(each.name, each.confidence, each.description, each.read_only)
+                Candidate(
+                    each.name,
+                    each.confidence,
+                    each.description,
+                    each.read_only,
+                    each.layer,
+                    _signals(each.signals),
+                )
                 for each in response.candidates
             ],
+            explanation,
         )
 
 

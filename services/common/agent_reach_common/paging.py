@@ -1,7 +1,7 @@
 """Page sizes and tokens. A token says where to go on, and grants nothing."""
 
 import base64
-from typing import Annotated, Final, NamedTuple, TypeVar
+from typing import Annotated, Final, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -10,6 +10,11 @@ from agent_reach.errors import ReachError
 
 T = TypeVar("T")
 Number = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+
+
+class Request(Protocol):
+    page_size: int
+    page_token: str
 
 
 class Place(NamedTuple):

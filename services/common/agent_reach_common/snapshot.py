@@ -1,12 +1,13 @@
 """The catalog and the live instances, as one process knows them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from agent_reach.v1.catalog_pb2 import (
     ApiKey,
     DisabledAgent,
     Entry,
+    Feedback,
     Instance,
     InstanceKind,
     Receipt,
@@ -17,6 +18,8 @@ from agent_reach.v1.document_pb2 import Agent
 from agent_reach.v1.storage_pb2 import EntryList
 
 T = TypeVar("T")
+
+_NUMEROUS: Final = ("capability", "feedback")
 
 
 def entry_of(kind: str, name: str, value: Any = None) -> Entry:
@@ -69,6 +72,7 @@ class Snapshot:
         self.instances: dict[str, Instance] = {}
         self.receipts: dict[str, Receipt] = {}
         self.disabled_agents: dict[str, DisabledAgent] = {}
+        self.feedback: Packed[Feedback] = Packed(lambda entry: entry.feedback)
         self.generation = 0  # counts updates, for whatever is derived from the snapshot
         self.tables: dict[str, dict[str, Any]] = {
             "capability": self.capabilities.packed,
@@ -77,6 +81,7 @@ class Snapshot:
             "api_key": self.api_keys,
             "instance": self.instances,
             "receipt": self.receipts,
+            "feedback": self.feedback.packed,
             "disabled_agent": self.disabled_agents,
         }
 
@@ -100,7 +105,7 @@ class Snapshot:
             return False
         known[entry.key] = packed
         # A copy, as a part of `entry` would keep alive the whole message that it came in.
-        table[name] = packed if kind == "capability" else getattr(self.entries[entry.key], kind)
+        table[name] = packed if kind in _NUMEROUS else getattr(self.entries[entry.key], kind)
         return True
 
     def addresses(self, kind: InstanceKind.ValueType) -> list[str]:

@@ -32,6 +32,9 @@ def delete(draft: Draft, names: Sequence[DocumentName]) -> ChangeResponse:
             draft.put("disabled_agent", name, None)
         draft.put(table, name, None)
         response.changes.add(kind=kind, name=name, action=ACTION_DELETED)
+    for name in draft.before.feedback:
+        if f"capability/{name.partition('/')[0]}" in draft.entries:
+            draft.put("feedback", name, None)
     _refuse_if_needed(draft)
     return response
 

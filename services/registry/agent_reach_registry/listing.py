@@ -10,11 +10,12 @@ from agent_reach.descriptors import backend_type, primary
 from agent_reach.errors import ReachError
 from agent_reach.limits import MAX_BATCH_BYTES
 from agent_reach.v1 import registry_pb2
-from agent_reach.v1.catalog_pb2 import Instance
+from agent_reach.v1.catalog_pb2 import Feedback, Instance
 from agent_reach.v1.document_pb2 import Document
 from agent_reach_common import paging
 from agent_reach_common.access import Caller
 from agent_reach_common.snapshot import Snapshot
+from agent_reach_registry.feedback import may_teach, names_for
 
 M = TypeVar("M", bound=Message)
 
@@ -68,6 +69,18 @@ def list_instances(
     return registry_pb2.ListInstancesResponse(instances=instances, next_page_token=token)
 
 
+def list_feedback(
+    snapshot: Snapshot, caller: Caller, request: registry_pb2.ListFeedbackRequest
+) -> registry_pb2.ListFeedbackResponse:
+    def visible(name: str) -> Feedback | None:
+        found = snapshot.feedback[name]
+        return found if may_teach(snapshot, caller, found.capability) else None
+
+    names = names_for(snapshot, request.capability) if request.capability else snapshot.feedback
+    feedback, token = _page(names, visible, request)
+    return registry_pb2.ListFeedbackResponse(feedback=feedback, next_page_token=token)
+
+
 def _is_disabled(snapshot: Snapshot, kind: str, name: str) -> bool:
     if kind == "capability":
         return snapshot.capabilities[name].disabled
@@ -77,7 +90,7 @@ def _is_disabled(snapshot: Snapshot, kind: str, name: str) -> bool:
 def _page(
     names: Iterable[str],
     visible: Callable[[str], M | None],
-    request: registry_pb2.ListDocumentsRequest | registry_pb2.ListInstancesRequest,
+    request: paging.Request,
 ) -> tuple[list[M], str]:
     last = paging.read_token(request.page_token, str) or ""
     items: list[M] = []

@@ -18,14 +18,25 @@ from agent_reach.v1.registry_pb2_grpc import RegistryServiceServicer
 from agent_reach_common.access import Access, Caller, token_digest
 from agent_reach_common.clock import now_ms
 from agent_reach_common.rpc import authenticated
-from agent_reach_registry import applying, deleting, keys, listing, receipts, revisions, switching
+from agent_reach_registry import (
+    applying,
+    deleting,
+    feedback,
+    keys,
+    listing,
+    receipts,
+    revisions,
+    switching,
+)
 from agent_reach_registry.draft import Draft, not_found
 from agent_reach_registry.instances import Instances, describe_instance
 from agent_reach_registry.mirror import Mirror
 from agent_reach_registry.pushing import push
 
 T = TypeVar("T")
-Answer = TypeVar("Answer", pb.ChangeResponse, pb.RolloutResponse, pb.CreateKeyResponse)
+Answer = TypeVar(
+    "Answer", pb.ChangeResponse, pb.RolloutResponse, pb.CreateKeyResponse, pb.FeedbackResponse
+)
 
 
 class RegistryServicer(RegistryServiceServicer):
@@ -100,6 +111,22 @@ class RegistryServicer(RegistryServiceServicer):
         return response
 
     @authenticated
+    async def AddFeedback(
+        self, request: pb.AddFeedbackRequest, caller: Caller
+    ) -> pb.FeedbackResponse:
+        return await self._mutate(
+            caller, request, pb.FeedbackResponse, lambda draft: feedback.add(draft, request)
+        )
+
+    @authenticated
+    async def WithdrawFeedback(
+        self, request: pb.WithdrawFeedbackRequest, caller: Caller
+    ) -> pb.FeedbackResponse:
+        return await self._mutate(
+            caller, request, pb.FeedbackResponse, lambda draft: feedback.withdraw(draft, request)
+        )
+
+    @authenticated
     async def AdoptStore(self, request: pb.AdoptStoreRequest, caller: Caller) -> pb.ChangeResponse:
         def edit(draft: Draft) -> pb.ChangeResponse:
             draft.caller.require_admin("adopt a store")
@@ -122,6 +149,13 @@ class RegistryServicer(RegistryServiceServicer):
     ) -> pb.ListDocumentsResponse:
         await self._refresh()
         return listing.list_documents(self._snapshot, caller, request)
+
+    @authenticated
+    async def ListFeedback(
+        self, request: pb.ListFeedbackRequest, caller: Caller
+    ) -> pb.ListFeedbackResponse:
+        await self._refresh()
+        return listing.list_feedback(self._snapshot, caller, request)
 
     @authenticated
     async def ListInstances(

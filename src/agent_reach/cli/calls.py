@@ -1,6 +1,5 @@
-"""call and route."""
+"""call and result."""
 
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Final
 
@@ -46,29 +45,6 @@ async def result(session: "Session", envelope_id: str, wait_s: int, as_json: boo
     print_result(await session.result(envelope_id, wait_s), as_json)
 
 
-@click.command()
-@click.argument("words", nargs=-1, required=True, metavar="TEXT")
-@click.option("--top-k", type=click.IntRange(1, 100), default=5, help="How many candidates.")
-@click.option("--tag", "tags", multiple=True, help="Only capabilities with this tag.")
-@with_mesh
-async def route(
-    session: "Session", words: Sequence[str], top_k: int, tags: Sequence[str], as_json: bool
-) -> None:
-    """Show which capability a request in plain words means. Nothing is run."""
-    found = await session.route(" ".join(words), top_k, tags=tags)
-    if as_json:
-        output.print_json(found)
-        return
-    click.echo(found.decision)
-    output.print_table(
-        ("NAME", "CONFIDENCE", "ACCESS", "DESCRIPTION"),
-        [
-            (c.name, f"{c.confidence:.2f}", "read" if c.read_only else "write", c.description)
-            for c in found.candidates
-        ],
-    )
-
-
 def print_result(result: "Result", as_json: bool) -> None:
     if as_json:
         values = {field.name: getattr(result, field.name) for field in fields(result)}
@@ -83,4 +59,4 @@ def print_result(result: "Result", as_json: bool) -> None:
         raise SystemExit(1)
 
 
-COMMANDS: Final = (call, result, route)
+COMMANDS: Final = (call, result)

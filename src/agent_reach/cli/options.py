@@ -29,6 +29,18 @@ data_option = click.option(
 )
 
 
+class GroupWithDefault(click.Group):
+    """A group whose `default` command need not be named."""
+
+    def __init__(self, *args: Any, default: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._default = default
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_named = not args or args[0] in (*self.commands, *ctx.help_option_names)
+        return super().parse_args(ctx, args if is_named else [self._default, *args])
+
+
 def with_mesh(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
     """Run an `async def` command with a Session as its first argument."""
 

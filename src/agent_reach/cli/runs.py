@@ -6,20 +6,14 @@ from typing import TYPE_CHECKING, Final
 import click
 
 from agent_reach.cli import output
-from agent_reach.cli.options import data_option, read_data, with_mesh
+from agent_reach.cli.options import GroupWithDefault, data_option, read_data, with_mesh
 
 if TYPE_CHECKING:
     from agent_reach.cli.session import Session
     from agent_reach.results import Run
 
 
-class _StartByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_named = not args or args[0] in (*self.commands, *ctx.help_option_names)
-        return super().parse_args(ctx, args if is_named else ["start", *args])
-
-
-@click.group(cls=_StartByDefault)
+@click.group(cls=GroupWithDefault, default="start")
 def run() -> None:
     """Run workflows. `run NAME` is short for `run start NAME`."""
 

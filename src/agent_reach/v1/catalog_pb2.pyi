@@ -271,6 +271,7 @@ class Entry(_message.Message):
     INSTANCE_FIELD_NUMBER: _builtins.int
     RECEIPT_FIELD_NUMBER: _builtins.int
     DISABLED_AGENT_FIELD_NUMBER: _builtins.int
+    FEEDBACK_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """"KIND/NAME", where KIND is the name of the value's field."""
     @_builtins.property
@@ -287,6 +288,8 @@ class Entry(_message.Message):
     def receipt(self) -> Global___Receipt: ...
     @_builtins.property
     def disabled_agent(self) -> Global___DisabledAgent: ...
+    @_builtins.property
+    def feedback(self) -> Global___Feedback: ...
     def __init__(
         self,
         *,
@@ -298,12 +301,13 @@ class Entry(_message.Message):
         instance: Global___Instance | None = ...,
         receipt: Global___Receipt | None = ...,
         disabled_agent: Global___DisabledAgent | None = ...,
+        feedback: Global___Feedback | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "instance", b"instance", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "feedback", b"feedback", "instance", b"instance", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "instance", b"instance", "key", b"key", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "api_key", b"api_key", "capability", b"capability", "connection", b"connection", "disabled_agent", b"disabled_agent", "feedback", b"feedback", "instance", b"instance", "key", b"key", "receipt", b"receipt", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["capability", "agent", "connection", "api_key", "instance", "receipt", "disabled_agent"]  # noqa: Y015
+    _WhichOneofReturnType_value: _TypeAlias = _typing.Literal["capability", "agent", "connection", "api_key", "instance", "receipt", "disabled_agent", "feedback"]  # noqa: Y015
     _WhichOneofArgType_value: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_value) -> _WhichOneofReturnType_value | None: ...
 
@@ -329,6 +333,40 @@ class DisabledAgent(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DisabledAgent: _TypeAlias = DisabledAgent  # noqa: Y015
+
+@_typing.final
+class Feedback(_message.Message):
+    """A request, and the capability that it meant. The router takes it as one more example."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    CAPABILITY_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    CREATED_BY_FIELD_NUMBER: _builtins.int
+    CREATED_AT_MS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """A hash of the two. Its entry is named "CAPABILITY/ID"."""
+    capability: _builtins.str
+    text: _builtins.str
+    created_by: _builtins.str
+    created_at_ms: _builtins.int
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        capability: _builtins.str = ...,
+        text: _builtins.str = ...,
+        created_by: _builtins.str = ...,
+        created_at_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capability", b"capability", "created_at_ms", b"created_at_ms", "created_by", b"created_by", "id", b"id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Feedback: _TypeAlias = Feedback  # noqa: Y015
 
 @_typing.final
 class Receipt(_message.Message):

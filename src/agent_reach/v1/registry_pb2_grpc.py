@@ -76,6 +76,16 @@ class RegistryServiceStub(object):
                 request_serializer=agent__reach_dot_v1_dot_registry__pb2.CreateKeyRequest.SerializeToString,
                 response_deserializer=agent__reach_dot_v1_dot_registry__pb2.CreateKeyResponse.FromString,
                 _registered_method=True)
+        self.AddFeedback = channel.unary_unary(
+                '/agent_reach.v1.RegistryService/AddFeedback',
+                request_serializer=agent__reach_dot_v1_dot_registry__pb2.AddFeedbackRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.FromString,
+                _registered_method=True)
+        self.WithdrawFeedback = channel.unary_unary(
+                '/agent_reach.v1.RegistryService/WithdrawFeedback',
+                request_serializer=agent__reach_dot_v1_dot_registry__pb2.WithdrawFeedbackRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.FromString,
+                _registered_method=True)
         self.AdoptStore = channel.unary_unary(
                 '/agent_reach.v1.RegistryService/AdoptStore',
                 request_serializer=agent__reach_dot_v1_dot_registry__pb2.AdoptStoreRequest.SerializeToString,
@@ -90,6 +100,11 @@ class RegistryServiceStub(object):
                 '/agent_reach.v1.RegistryService/ListDocuments',
                 request_serializer=agent__reach_dot_v1_dot_registry__pb2.ListDocumentsRequest.SerializeToString,
                 response_deserializer=agent__reach_dot_v1_dot_registry__pb2.ListDocumentsResponse.FromString,
+                _registered_method=True)
+        self.ListFeedback = channel.unary_unary(
+                '/agent_reach.v1.RegistryService/ListFeedback',
+                request_serializer=agent__reach_dot_v1_dot_registry__pb2.ListFeedbackRequest.SerializeToString,
+                response_deserializer=agent__reach_dot_v1_dot_registry__pb2.ListFeedbackResponse.FromString,
                 _registered_method=True)
         self.ListInstances = channel.unary_unary(
                 '/agent_reach.v1.RegistryService/ListInstances',
@@ -181,6 +196,21 @@ class RegistryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddFeedback(self, request, context):
+        """Teaches the router what a request meant. For admins and the capability's owner. It replaces
+        feedback with the same text that the caller could have withdrawn.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WithdrawFeedback(self, request, context):
+        """Takes feedback back. For admins and the capability's owner.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AdoptStore(self, request, context):
         """Lets services give up their snapshots of another store for this one's. For admins.
         """
@@ -198,6 +228,13 @@ class RegistryServiceServicer(object):
     def ListDocuments(self, request, context):
         """The documents of one kind, by name. Admins see all, and others themselves and the capabilities
         that they may call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFeedback(self, request, context):
+        """Feedback, by capability. Admins see all, and others that on the capabilities they own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -284,6 +321,16 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     request_deserializer=agent__reach_dot_v1_dot_registry__pb2.CreateKeyRequest.FromString,
                     response_serializer=agent__reach_dot_v1_dot_registry__pb2.CreateKeyResponse.SerializeToString,
             ),
+            'AddFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddFeedback,
+                    request_deserializer=agent__reach_dot_v1_dot_registry__pb2.AddFeedbackRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.SerializeToString,
+            ),
+            'WithdrawFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.WithdrawFeedback,
+                    request_deserializer=agent__reach_dot_v1_dot_registry__pb2.WithdrawFeedbackRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.SerializeToString,
+            ),
             'AdoptStore': grpc.unary_unary_rpc_method_handler(
                     servicer.AdoptStore,
                     request_deserializer=agent__reach_dot_v1_dot_registry__pb2.AdoptStoreRequest.FromString,
@@ -298,6 +345,11 @@ def add_RegistryServiceServicer_to_server(servicer, server):
                     servicer.ListDocuments,
                     request_deserializer=agent__reach_dot_v1_dot_registry__pb2.ListDocumentsRequest.FromString,
                     response_serializer=agent__reach_dot_v1_dot_registry__pb2.ListDocumentsResponse.SerializeToString,
+            ),
+            'ListFeedback': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFeedback,
+                    request_deserializer=agent__reach_dot_v1_dot_registry__pb2.ListFeedbackRequest.FromString,
+                    response_serializer=agent__reach_dot_v1_dot_registry__pb2.ListFeedbackResponse.SerializeToString,
             ),
             'ListInstances': grpc.unary_unary_rpc_method_handler(
                     servicer.ListInstances,
@@ -536,6 +588,60 @@ class RegistryService(object):
             _registered_method=True)
 
     @staticmethod
+    def AddFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.RegistryService/AddFeedback',
+            agent__reach_dot_v1_dot_registry__pb2.AddFeedbackRequest.SerializeToString,
+            agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WithdrawFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.RegistryService/WithdrawFeedback',
+            agent__reach_dot_v1_dot_registry__pb2.WithdrawFeedbackRequest.SerializeToString,
+            agent__reach_dot_v1_dot_registry__pb2.FeedbackResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def AdoptStore(request,
             target,
             options=(),
@@ -606,6 +712,33 @@ class RegistryService(object):
             '/agent_reach.v1.RegistryService/ListDocuments',
             agent__reach_dot_v1_dot_registry__pb2.ListDocumentsRequest.SerializeToString,
             agent__reach_dot_v1_dot_registry__pb2.ListDocumentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFeedback(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/agent_reach.v1.RegistryService/ListFeedback',
+            agent__reach_dot_v1_dot_registry__pb2.ListFeedbackRequest.SerializeToString,
+            agent__reach_dot_v1_dot_registry__pb2.ListFeedbackResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,6 +54,12 @@ class RegistryServiceStub:
     """Switches a capability or an agent off, or on again. Applying its document changes neither."""
     CreateKey: _grpc.UnaryUnaryMultiCallable[_registry_pb2.CreateKeyRequest, _registry_pb2.CreateKeyResponse]
     """Makes an API key for an agent. For admins."""
+    AddFeedback: _grpc.UnaryUnaryMultiCallable[_registry_pb2.AddFeedbackRequest, _registry_pb2.FeedbackResponse]
+    """Teaches the router what a request meant. For admins and the capability's owner. It replaces
+    feedback with the same text that the caller could have withdrawn.
+    """
+    WithdrawFeedback: _grpc.UnaryUnaryMultiCallable[_registry_pb2.WithdrawFeedbackRequest, _registry_pb2.FeedbackResponse]
+    """Takes feedback back. For admins and the capability's owner."""
     AdoptStore: _grpc.UnaryUnaryMultiCallable[_registry_pb2.AdoptStoreRequest, _registry_pb2.ChangeResponse]
     """Lets services give up their snapshots of another store for this one's. For admins."""
     GetCapability: _grpc.UnaryUnaryMultiCallable[_registry_pb2.GetCapabilityRequest, _catalog_pb2.Registration]
@@ -62,6 +68,8 @@ class RegistryServiceStub:
     """The documents of one kind, by name. Admins see all, and others themselves and the capabilities
     that they may call.
     """
+    ListFeedback: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ListFeedbackRequest, _registry_pb2.ListFeedbackResponse]
+    """Feedback, by capability. Admins see all, and others that on the capabilities they own."""
     ListInstances: _grpc.UnaryUnaryMultiCallable[_registry_pb2.ListInstancesRequest, _registry_pb2.ListInstancesResponse]
     """Live instances, by id. Admins see all, and others their own."""
     Discover: _grpc.UnaryUnaryMultiCallable[_registry_pb2.DiscoverRequest, _registry_pb2.DiscoverResponse]
@@ -102,6 +110,12 @@ class RegistryServiceAsyncStub(RegistryServiceStub):
     """Switches a capability or an agent off, or on again. Applying its document changes neither."""
     CreateKey: _aio.UnaryUnaryMultiCallable[_registry_pb2.CreateKeyRequest, _registry_pb2.CreateKeyResponse]  # type: ignore[assignment]
     """Makes an API key for an agent. For admins."""
+    AddFeedback: _aio.UnaryUnaryMultiCallable[_registry_pb2.AddFeedbackRequest, _registry_pb2.FeedbackResponse]  # type: ignore[assignment]
+    """Teaches the router what a request meant. For admins and the capability's owner. It replaces
+    feedback with the same text that the caller could have withdrawn.
+    """
+    WithdrawFeedback: _aio.UnaryUnaryMultiCallable[_registry_pb2.WithdrawFeedbackRequest, _registry_pb2.FeedbackResponse]  # type: ignore[assignment]
+    """Takes feedback back. For admins and the capability's owner."""
     AdoptStore: _aio.UnaryUnaryMultiCallable[_registry_pb2.AdoptStoreRequest, _registry_pb2.ChangeResponse]  # type: ignore[assignment]
     """Lets services give up their snapshots of another store for this one's. For admins."""
     GetCapability: _aio.UnaryUnaryMultiCallable[_registry_pb2.GetCapabilityRequest, _catalog_pb2.Registration]  # type: ignore[assignment]
@@ -110,6 +124,8 @@ class RegistryServiceAsyncStub(RegistryServiceStub):
     """The documents of one kind, by name. Admins see all, and others themselves and the capabilities
     that they may call.
     """
+    ListFeedback: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListFeedbackRequest, _registry_pb2.ListFeedbackResponse]  # type: ignore[assignment]
+    """Feedback, by capability. Admins see all, and others that on the capabilities they own."""
     ListInstances: _aio.UnaryUnaryMultiCallable[_registry_pb2.ListInstancesRequest, _registry_pb2.ListInstancesResponse]  # type: ignore[assignment]
     """Live instances, by id. Admins see all, and others their own."""
     Discover: _aio.UnaryUnaryMultiCallable[_registry_pb2.DiscoverRequest, _registry_pb2.DiscoverResponse]  # type: ignore[assignment]
@@ -191,6 +207,24 @@ class RegistryServiceServicer(metaclass=_abc_1.ABCMeta):
         """Makes an API key for an agent. For admins."""
 
     @_abc_1.abstractmethod
+    def AddFeedback(
+        self,
+        request: _registry_pb2.AddFeedbackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.FeedbackResponse, _abc.Awaitable[_registry_pb2.FeedbackResponse]]:
+        """Teaches the router what a request meant. For admins and the capability's owner. It replaces
+        feedback with the same text that the caller could have withdrawn.
+        """
+
+    @_abc_1.abstractmethod
+    def WithdrawFeedback(
+        self,
+        request: _registry_pb2.WithdrawFeedbackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.FeedbackResponse, _abc.Awaitable[_registry_pb2.FeedbackResponse]]:
+        """Takes feedback back. For admins and the capability's owner."""
+
+    @_abc_1.abstractmethod
     def AdoptStore(
         self,
         request: _registry_pb2.AdoptStoreRequest,
@@ -215,6 +249,14 @@ class RegistryServiceServicer(metaclass=_abc_1.ABCMeta):
         """The documents of one kind, by name. Admins see all, and others themselves and the capabilities
         that they may call.
         """
+
+    @_abc_1.abstractmethod
+    def ListFeedback(
+        self,
+        request: _registry_pb2.ListFeedbackRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.ListFeedbackResponse, _abc.Awaitable[_registry_pb2.ListFeedbackResponse]]:
+        """Feedback, by capability. Admins see all, and others that on the capabilities they own."""
 
     @_abc_1.abstractmethod
     def ListInstances(

@@ -1,0 +1,1 @@
+"""How well requests are routed: scoring labelled ones, and finding likely confusions."""
