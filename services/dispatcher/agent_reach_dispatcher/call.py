@@ -71,6 +71,11 @@ class Call:
             return choices.has_writes
         return not self.is_first_sending if self.name else self.envelope.allow_writes
 
+    @property
+    def may_read(self) -> bool:
+        choices = self.mesh.targets.by_name.get(self.name)
+        return any(target.read_only for target in choices.all()) if choices else not self.name
+
 
 Handler = Callable[[Call], Awaitable[Result]]
 # A stage that has nothing to do after `proceed` is a plain function, which saves a coroutine.

@@ -11,6 +11,7 @@ from agent_reach_dispatcher.ledger.ledger import Ledger
 from agent_reach_dispatcher.ledger.records import Record, State
 from agent_reach_dispatcher.mesh import Mesh
 
+_CLAIMED_WITHIN_S: Final = 1
 _FIRST_POLL_S: Final = 0.005
 _LONGEST_POLL_S: Final = 0.25
 
@@ -19,6 +20,18 @@ def usual_wait_s(mesh: Mesh, record: Record) -> float:
     """For a caller that gave no timeout of its own."""
     target = mesh.targets.find(record.capability, record.revision)
     return target.timeout_s if target else WRITE_TIMEOUT_MS / 1000
+
+
+async def record_of(
+    ledger: Ledger, envelope_id: str, caller: str, deadline: float
+) -> Record | None:
+    """A call that was only just sent may not have been claimed yet."""
+    if not envelope_id.isprintable():
+        return None
+    deadline = min(deadline, monotonic() + _CLAIMED_WITHIN_S)
+    while (record := await ledger.find(envelope_id, caller)) is None and monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(_LONGEST_POLL_S / 5)
+    return record
 
 
 async def result_of(

@@ -17,6 +17,7 @@ class Guards:
         self.breaker = Breaker(settings.circuit_breaker)
         self.retries = Retries(settings.retry)
         self.bulkhead = bulkhead
+        self.usual_s = 0.0  # how long its last success took
 
 
 class Health:
@@ -32,6 +33,12 @@ class Health:
                 by_revision[target.revision] = Guards(target, bulkhead)
             target.guards = by_revision[target.revision]
         return target.guards
+
+    def welcome(self, names: Collection[str]) -> None:
+        """A new instance serves these, so their open breakers need not wait to find out."""
+        for name in self._by_name.keys() & names:
+            for guards in self._by_name[name][1].values():
+                guards.breaker.probe_next()
 
     def update(self, names: Collection[str], catalog: Mapping[str, Choices]) -> None:
         for name in self._by_name.keys() & names:

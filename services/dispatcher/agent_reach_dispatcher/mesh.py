@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from agent_reach.alarms import Alarms
-from agent_reach.tasks import Tasks, wake
+from agent_reach.tasks import wake
 from agent_reach.transport.peers import Peers
 from agent_reach_common.replica import Replica
 from agent_reach_dispatcher.guards.rate_limits import RateLimits
 from agent_reach_dispatcher.health import Health
+from agent_reach_dispatcher.late_replies import LateReplies
 from agent_reach_dispatcher.ledger.ledger import Ledger
 from agent_reach_dispatcher.metrics import Metrics
 from agent_reach_dispatcher.targets import Targets
@@ -31,7 +32,7 @@ class Mesh:
     rate_limits: RateLimits
     verifier: "Verifier" = field(init=False)
     health: Health = field(default_factory=Health)
-    late_replies: Tasks = field(default_factory=Tasks)
+    late_replies: LateReplies = field(default_factory=LateReplies)
     write_deadlines: Alarms[asyncio.Future[None]] = field(default_factory=lambda: Alarms(wake))
     # Another dispatcher keeps another ledger, so this one cannot know what has been sent.
     has_rival_ledger: bool = False

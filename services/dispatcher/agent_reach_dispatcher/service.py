@@ -94,7 +94,7 @@ class Dispatcher(Service):
     async def close(self) -> None:
         mesh = self._mesh
         await self._servicer.streams.finish(DRAIN_S)
-        await mesh.late_replies.finish(_LAST_WORDS_S)
+        await mesh.late_replies.settling.finish(_LAST_WORDS_S)
         await mesh.ledger.close(_LAST_WORDS_S)
         await self._chores.finish()
         with suppress(ReachError):
@@ -111,6 +111,9 @@ class Dispatcher(Service):
         names = {split_key(entry.key)[1] for entry in changed}
         mesh.metrics.forget(self._is_current, names)
         mesh.health.update(names, mesh.targets.by_name)
+        mesh.health.welcome(
+            {offer.capability for entry in changed for offer in entry.instance.offers}
+        )
         snapshot = mesh.replica.snapshot
         mesh.routers.addresses = snapshot.addresses(INSTANCE_KIND_ROUTER)
         peers = [

@@ -66,13 +66,13 @@ class DispatcherServicer(DispatcherServiceServicer):
     @authenticated
     async def GetResult(self, request: pb.GetResultRequest, caller: Caller) -> Result:
         ledger, envelope_id = self._mesh.ledger, request.envelope_id
-        record = await ledger.find(envelope_id, caller.name) if envelope_id.isprintable() else None
+        wait_ms = min(request.wait_ms, _LONGEST_WAIT_MS)
+        deadline = monotonic() + wait_ms / 1000
+        record = await collecting.record_of(ledger, envelope_id, caller.name, deadline)
         if record is None:
             message = "The ledger has no write of yours with that id from the last 7 days."
             return failure(Code.NOT_FOUND, message)
-        wait_ms = min(request.wait_ms, _LONGEST_WAIT_MS)
         if not record.is_accepted:
-            deadline = monotonic() + wait_ms / 1000
             return await collecting.result_of(ledger, record, deadline, until_known=True)
         # A run is asked after by sending its call again, which starts nothing new.
         envelope = Envelope(

@@ -28,6 +28,9 @@ class AgentBackend(Backend):
         self._generation = -1
         self._pools: dict[str, Pool] = {}
 
+    def is_run_by(self, agent: str, owner: str) -> bool:
+        return True  # `send` chooses among the instances
+
     def is_served(self) -> bool:
         return self._pool("") is not None
 
@@ -91,8 +94,13 @@ class AgentBackend(Backend):
 class WorkflowBackend(AgentBackend):
     __slots__ = ()
 
+    is_run_by = Backend.is_run_by
+
     def _links(self) -> dict[str, list[Link]]:
         return {"": self._instances.orchestrators()}
+
+    def _pool(self, agent: str) -> Pool | None:
+        return super()._pool("")
 
     def _absence(self, call: Call) -> str:
         return f"No orchestrator is there to run {call.target.name}."

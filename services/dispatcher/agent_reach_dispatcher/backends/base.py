@@ -20,6 +20,10 @@ class Backend(ABC):
         only where it provably was not.
         """
 
+    def is_run_by(self, agent: str, owner: str) -> bool:
+        """Whether a call that is meant for that agent alone may go here."""
+        return agent == owner
+
     def is_served(self) -> bool:
         """False if it is known beforehand that nothing is there to take a call."""
         return True

@@ -58,13 +58,13 @@ class HttpClient:
         self._alarms.set(task, give_up_at)
         try:
             response = await (self._writes if is_write else self._reads).execute(request)
-            length = int(response.headers.get("content-length") or -1)
+            length = response.headers.get("content-length")
             content = bytearray()
             async for chunk in response.content:
                 content += chunk
                 if len(content) > MAX_PAYLOAD_BYTES:
                     return Reply(response.status, response, None)
-                if len(content) == length:  # waiting to be told so costs a trip to another thread
+                if str(len(content)) == length:  # waiting to be told costs a trip to another thread
                     break
             return Reply(response.status, response, bytes(content))
         except asyncio.CancelledError:

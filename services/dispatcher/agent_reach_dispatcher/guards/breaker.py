@@ -1,5 +1,6 @@
 """The circuit breaker."""
 
+import math
 from enum import StrEnum
 from typing import Final
 
@@ -76,6 +77,10 @@ class Breaker:
             self._successes += 1
             if self._successes >= _RAMP_SUCCESSES:
                 self._move(State.CLOSED)
+
+    def probe_next(self) -> None:
+        if self.state is State.OPEN:
+            self._until = -math.inf
 
     def _is_failing(self, now: float) -> bool:
         calls = self._calls.count(now)

@@ -41,6 +41,10 @@ class Bulkhead:
             self._alarms.clear(admitted)
             self._queue.pop(admitted, None)
 
+    def stay(self) -> None:
+        """Keep a place that is about to be left. It takes one more `leave`."""
+        self._in_flight += 1
+
     def leave(self) -> None:
         self._in_flight -= 1
         if self._queue:

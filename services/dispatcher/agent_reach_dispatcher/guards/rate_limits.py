@@ -82,6 +82,10 @@ class RateLimits:
         limit.admitted.add(now)
         return 0
 
+    def give_back(self, key: str) -> None:
+        if limit := self._limits.get(key):
+            limit.admitted.take_back()
+
     def usage(self, now: float) -> dict[str, Usage]:
         """What to report. It claims the present shares."""
         self._limits = {key: limit for key, limit in self._limits.items() if limit.asked.count(now)}

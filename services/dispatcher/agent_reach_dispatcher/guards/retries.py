@@ -14,6 +14,7 @@ _LONGEST_BACKOFF_S: Final = 10
 
 class Retries:
     def __init__(self, settings: Retry) -> None:
+        self.is_declared = bool(settings.ListFields())
         self.attempts = settings.attempts or 3
         self._backoff_s = (settings.backoff_ms if settings.HasField("backoff_ms") else 100) / 1000
         self._calls, self._retries = Window(_BUDGET_SPAN_S), Window(_BUDGET_SPAN_S)

@@ -24,6 +24,10 @@ class Window:
             self._open_until = now + self.span_s / _BUCKETS
         self._open_count += 1
 
+    def take_back(self) -> None:
+        """Undo an `add` of a moment ago."""
+        self._open_count = max(self._open_count - 1, 0)
+
     def count(self, now: float) -> int:
         if self._open_count and now >= self._open_until:
             self._buckets.append((self._open_bucket_expiry(), self._open_count))

@@ -115,14 +115,10 @@ def _sending(claim: Claim) -> dict[str, object]:
 
 def _put(connection: sa.Connection, claim: Claim, row: dict[str, object]) -> bool:
     """Add the claim's own row, in place of an alias whose call has expired."""
-    first = claims.alias()
-    has_first = sa.exists().where(
-        first.c.envelope_id == claims.c.first_id,
-        first.c.caller == claims.c.caller,
-        first.c.state != State.ALIAS,
-    )
     is_own = records.named(claim.envelope_id, claim.caller)
-    connection.execute(claims.delete().where(is_own, claims.c.state == State.ALIAS, ~has_first))
+    connection.execute(
+        claims.delete().where(is_own, claims.c.state == State.ALIAS, ~records.has_first())
+    )
     add = insert(connection, claims).values(row).on_conflict_do_nothing()
     return connection.execute(add.returning(claims.c.state)).first() is not None
 

@@ -115,6 +115,16 @@ def named(envelope_id: str, caller: str) -> sa.ColumnElement[bool]:
     return (claims.c.envelope_id == envelope_id) & (claims.c.caller == caller)
 
 
+def has_first() -> sa.Exists:
+    """Whether the call that an alias repeats is still there."""
+    first = claims.alias()
+    return sa.exists().where(
+        first.c.envelope_id == claims.c.first_id,
+        first.c.caller == claims.c.caller,
+        first.c.state != State.ALIAS,
+    )
+
+
 def read_records(
     connection: sa.Connection, where: sa.ColumnElement[bool], *, most: int = 1, lock: bool = True
 ) -> list[Record]:

@@ -36,7 +36,10 @@ def settle(connection: sa.Connection, record: Record, result: Result, found_by: 
         if result.code != CODE_ACCEPTED:  # an accepted run is asked for again with its payload
             values["payload"] = None
         closing = {"closed_at_ms": now, "closed_by": found_by, "effect": result.effect}
-        connection.execute(inbox.update().where(_open_item_of(record)).values(closing))
+        is_item = _item_of(record) & inbox.c.closed_at_ms.is_(None)
+        if record.did_nothing:  # the backend's own word corrects a person's
+            is_item = _item_of(record) & (inbox.c.closed_at_ms == record.settled_at_ms)
+        connection.execute(inbox.update().where(is_item).values(closing))
     connection.execute(claims.update().where(record.is_it).values(values))
 
 
@@ -53,10 +56,9 @@ def _open_item(connection: sa.Connection, record: Record, result: Result) -> Non
     connection.execute(item.on_conflict_do_nothing())
 
 
-def _open_item_of(record: Record) -> sa.ColumnElement[bool]:
+def _item_of(record: Record) -> sa.ColumnElement[bool]:
     return sa.and_(
         inbox.c.envelope_id == record.envelope_id,
         inbox.c.caller == record.caller,
         inbox.c.kind == INBOX_KIND_UNKNOWN_OUTCOME,
-        inbox.c.closed_at_ms.is_(None),
     )

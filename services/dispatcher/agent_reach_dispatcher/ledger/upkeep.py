@@ -65,15 +65,14 @@ class Upkeep:
 
     async def delete_old(self) -> None:
         """Nothing unresolved expires, nor any other id that it goes by."""
-        first = claims.alias()
-        is_awaited = sa.exists().where(
-            first.c.envelope_id == claims.c.first_id,
-            first.c.caller == claims.c.caller,
-            first.c.state != State.ALIAS,
-        )
         key = (claims.c.envelope_id, claims.c.caller)
         is_old = _is_due(State.SETTLED, State.ALIAS)
-        old = sa.select(*key).where(is_old, ~is_awaited).limit(_DELETED_AT_ONCE).correlate(None)
+        old = (
+            sa.select(*key)
+            .where(is_old, ~records.has_first())
+            .limit(_DELETED_AT_ONCE)
+            .correlate(None)
+        )
         delete = claims.delete().where(sa.tuple_(*key).in_(old), is_old)
         while await self._database.write(lambda connection: connection.execute(delete).rowcount):
             pass

@@ -23,7 +23,9 @@ def authenticate(call: Call, proceed: Handler) -> Awaitable[Result]:
     caller = access.identify(call.token_digest)
     if caller is None:
         error = access.why_not(call.token_digest)
-        may_be_done = call.envelope.sending == SENDING_AGAIN
+        may_be_done = call.envelope.sending == SENDING_AGAIN or (
+            error.code is Code.DENIED and call.may_write and not call.is_first_sending
+        )
         return refuse(error.code, error.message, Effect.UNKNOWN if may_be_done else Effect.NONE)
     if caller.is_service:  # it never calls in its own name, but for a workflow's or a write's owner
         caller, call.is_from_service = access.rights_of(call.envelope.source_agent), True

@@ -41,8 +41,8 @@ async def claim(call: Call, proceed: Handler) -> Result:
     if call.earlier:
         return refusals.in_progress(target.name, call.earlier.envelope_id)
     call.claim, call.envelope_id, call.in_doubt = wanted, wanted.envelope_id, bool(wanted.earlier)
-    if call.hung_up:
-        ledger.note_hang_up(wanted)
+    if call.hung_up:  # its retry under a new id may be past the search for twins already
+        return failure(Code.UNAVAILABLE, "Its caller hung up before it was sent. Send it again.")
     return await proceed(call)
 
 

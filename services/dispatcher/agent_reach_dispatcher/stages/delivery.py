@@ -13,10 +13,12 @@ from agent_reach.v1.result_pb2 import CODE_ACCEPTED, CODE_OK, EFFECT_NONE, EFFEC
 from agent_reach.v1.trace_pb2 import CALL_STATE_CALLING, CALL_STATE_CONNECTING, CALL_STATE_RETRYING
 from agent_reach_dispatcher import refusals
 from agent_reach_dispatcher.call import Call
+from agent_reach_dispatcher.late_replies import LISTEN_FOR_S
 from agent_reach_dispatcher.stages.validation import validate_output
 
-_LATE_REPLY_S: Final = 60  # how long past its deadline a write's reply is still listened for
-_MOST_LATE_REPLIES: Final = 1000
+_PRIMARY_SHARE: Final = 2 / 3  # of a caller's time, where a read has a fallback
+_CLOCK_SLACK_S: Final = 0.002
+_FAIR_WAIT_S: Final = 0.9
 _NOT_SENT_MARGIN_S: Final = 0.01  # lets a backend say that it had not connected by the deadline
 _WORTH_A_RETRY: Final = (Code.CONNECTION_FAILED, Code.TIMEOUT, Code.SERVER_ERROR, Code.RATE_LIMITED)
 _ILL_HEALTH: Final = (Code.CONNECTION_FAILED, Code.TIMEOUT, Code.SERVER_ERROR, Code.BAD_RESPONSE)
@@ -24,23 +26,33 @@ _ILL_HEALTH: Final = (Code.CONNECTION_FAILED, Code.TIMEOUT, Code.SERVER_ERROR, C
 
 async def deliver(call: Call) -> Result:
     target = call.target
-    retries = call.mesh.health.of(target).retries
-    now = monotonic()
+    guards = call.mesh.health.of(target)
+    retries, now = guards.retries, monotonic()
     retries.note_call(now)
-    deadline = now + target.timeout_s if call.deadline == math.inf else call.deadline
+    deadline = _deadline(call, now)
     made = 0
     while True:
-        if refusal := _reason_not_to_send(call, deadline - now):
-            return judge(call, refusal)
         call.attempt_deadline = min(deadline, now + target.timeout_s)
+        if refusal := _reason_not_to_send(call):
+            return judge(call, refusal)
         call.attempts += 1
         made += 1
         call.enter(CALL_STATE_CONNECTING)
-        result = await (target.backend.send(call, 0) if target.read_only else _send_write(call))
+        result = await (
+            target.backend.send(call, 0) if target.read_only else _send_write(call, now)
+        )
         if result.code == CODE_OK:
+            guards.usual_s = monotonic() - now
             return _note_health(call, judge(call, result), now)
         wait_s = max(retries.backoff_s(made), result.retry_after_ms / 1000)
         is_repeatable = _may_repeat(call, result)
+        if (
+            result.code == result_pb2.CODE_TIMEOUT
+            and monotonic() - now >= target.timeout_s - _CLOCK_SLACK_S
+        ):
+            result.error += f" Its owner gave it a timeout_ms of {target.timeout_s * 1000:.0f}."
+            if call.deadline == math.inf and (target.idempotent or retries.is_declared):
+                deadline = monotonic() + wait_s + target.timeout_s  # or no timeout could be retried
         _note_health(call, result, now)
         if not is_repeatable or made >= retries.attempts or monotonic() + wait_s >= deadline:
             return judge(call, result)
@@ -75,15 +87,25 @@ def judge(call: Call, result: Result) -> Result:
     return result
 
 
-def _reason_not_to_send(call: Call, left_s: float) -> Result | None:
-    if left_s <= 0:
+def _deadline(call: Call, now: float) -> float:
+    """For all of this target's attempts."""
+    target = call.target
+    if call.deadline == math.inf:
+        return now + target.timeout_s
+    if target.read_only and target.fallbacks:
+        return now + _PRIMARY_SHARE * (call.deadline - now)
+    return call.deadline
+
+
+def _reason_not_to_send(call: Call) -> Result | None:
+    if call.attempt_deadline <= monotonic():
         return failure(Code.TIMEOUT, f"No time was left to call {call.target.name}.")
     if call.claim and monotonic() > call.claim.send_by:
         return failure(Code.UNAVAILABLE, "The dispatcher stalled, and did not send it. Try again.")
     return None
 
 
-async def _send_write(call: Call) -> Result:
+async def _send_write(call: Call, started: float) -> Result:
     if call.late_reply:
         call.late_reply.cancel()
         call.late_reply = None
@@ -96,18 +118,18 @@ async def _send_write(call: Call) -> Result:
     alarms.clear(over)
     if sending.done():
         return sending.result()
-    if len(late_replies) < _MOST_LATE_REPLIES:
+    if late_replies.listen(sending, len(call.raw_payload)):
         call.late_reply = sending
-    else:
-        sending.cancel()
+        bulkhead = call.mesh.health.of(target).bulkhead
+        late_replies.keep_place(sending, bulkhead, max(started + target.timeout_s - monotonic(), 0))
     return failure(Code.TIMEOUT, f"{target.name} did not answer in time.", Effect.UNKNOWN)
 
 
 async def _send_if_still_allowed(call: Call, over: asyncio.Future[None]) -> Result:
     """The fence is checked in the very step that sends."""
     try:
-        refusal = _reason_not_to_send(call, call.attempt_deadline - monotonic())
-        return refusal or await call.target.backend.send(call, _LATE_REPLY_S)
+        refusal = _reason_not_to_send(call)
+        return refusal or await call.target.backend.send(call, LISTEN_FOR_S)
     finally:
         wake(over)
 
@@ -124,14 +146,18 @@ def _may_repeat(call: Call, result: Result) -> bool:
 def _note_health(call: Call, result: Result, started: float) -> Result:
     code = CODES[result.code]
     timed_out = code is Code.TIMEOUT
-    # One impatient caller must not shut everyone out.
-    was_rushed = timed_out and monotonic() - started < call.target.timeout_s / 2
-    if call.states[-1][0] == CALL_STATE_CALLING and not was_rushed:
+    if call.states[-1][0] == CALL_STATE_CALLING and not (timed_out and _was_rushed(call, started)):
         call.backend_failed = code in _ILL_HEALTH
         if call.link and call.link.ejection.note(monotonic(), timed_out=timed_out):
             call.mesh.metrics.limits_hit["ejection"] += 1
     call.link = None
     return result
+
+
+def _was_rushed(call: Call, started: float) -> bool:
+    """One impatient caller must not shut everyone out."""
+    usual_s = call.mesh.health.of(call.target).usual_s
+    return monotonic() - started < min(call.target.timeout_s / 2, max(_FAIR_WAIT_S, 2 * usual_s))
 
 
 def _uncertain_write(call: Call, result: Result) -> Result:

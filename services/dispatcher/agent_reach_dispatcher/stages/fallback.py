@@ -42,7 +42,7 @@ async def _try_in_turn(call: Call, proceed: Handler) -> Result:
         if result.effect != EFFECT_NONE:  # an earlier sending may have been applied
             return result
     call.target = call.asked
-    first.error += " No fallback could serve it either."
+    first.error += " No fallback served it in its place."
     return first
 
 

@@ -33,9 +33,13 @@ def limit_caller(call: Call, proceed: Handler) -> Awaitable[Result]:
     return _limit(call, proceed, "agent", caller.name, caller.rate)
 
 
-def limit_rate(call: Call, proceed: Handler) -> Awaitable[Result]:
-    assert call.target.current.rate
-    return _limit(call, proceed, "capability", call.target.name, call.target.current.rate)
+async def limit_rate(call: Call, proceed: Handler) -> Result:
+    name, rate = call.target.name, call.target.current.rate
+    assert rate
+    result = await _limit(call, proceed, "capability", name, rate)
+    if call.earlier:  # the ledger answers it, and the backend never sees it
+        call.mesh.rate_limits.give_back(f"capability/{name}")
+    return result
 
 
 async def break_circuit(call: Call, proceed: Handler) -> Result:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Awaitable
+from contextlib import suppress
 from time import monotonic
 
 from agent_reach.codes import Code
@@ -17,7 +18,7 @@ from agent_reach.v1.result_pb2 import (
     EFFECT_UNKNOWN,
     Result,
 )
-from agent_reach_dispatcher import collecting
+from agent_reach_dispatcher import collecting, refusals
 from agent_reach_dispatcher.call import Call, Handler
 from agent_reach_dispatcher.ledger.records import Claim, Record
 from agent_reach_dispatcher.ledger.settling import is_unknown
@@ -43,7 +44,7 @@ def hang_up(call: Call) -> bool:
 
 async def _answer(call: Call, proceed: Handler) -> Result:
     try:
-        result = await proceed(call)
+        result = await _recall(call) or await proceed(call)
     except BaseException:
         if call.claim:  # it is left to run out, and so to become an unknown outcome
             call.mesh.ledger.abandon(call.claim)
@@ -60,6 +61,18 @@ async def _answer(call: Call, proceed: Handler) -> Result:
         return ledger_down(call, error)
 
 
+async def _recall(call: Call) -> Result | None:
+    """A read makes no claim, so one whose id may have been a write's asks the ledger first."""
+    if call.is_first_sending or not call.may_read:
+        return None
+    with suppress(ReachError):  # reads go on without the ledger
+        record = await call.mesh.ledger.find(call.envelope_id, call.caller.name)
+        if record and not record.did_nothing and not record.is_accepted:
+            call.earlier = record
+            return refusals.in_progress(record.capability, record.envelope_id)
+    return None
+
+
 async def _settle(call: Call, claim: Claim, result: Result) -> Result:
     mesh = call.mesh
     if claim.earlier and not _is_news(call, claim.earlier, result):
@@ -69,7 +82,7 @@ async def _settle(call: Call, claim: Claim, result: Result) -> Result:
     stamp(call, result)
     await mesh.ledger.settle(claim, result)
     if call.late_reply and is_unknown(result):
-        mesh.late_replies.start(_settle_late(call, claim, call.late_reply))
+        mesh.late_replies.settling.start(_settle_late(call, claim, call.late_reply))
     elif call.late_reply:
         call.late_reply.cancel()
     return result

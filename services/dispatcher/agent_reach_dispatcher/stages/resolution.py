@@ -1,6 +1,6 @@
 """Which capability, and which of its revisions, a call means."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from time import monotonic
 from typing import Final
 
@@ -16,8 +16,9 @@ from agent_reach_dispatcher.call import Call, Handler
 from agent_reach_dispatcher.refusals import refuse
 
 _ROUTING_TIMEOUT_S: Final = 60  # long enough for a router that is still fetching its model
+_MOST_ROUTED_BYTES: Final = 65_536  # a larger payload is not worth sending to the router
 _CANDIDATES: Final = 3
-_LIKELY: Final = 0.5
+_LIKELY: Final = 0.9
 
 
 def resolve(call: Call, proceed: Handler) -> Awaitable[Result]:
@@ -53,9 +54,19 @@ async def _resolve_intent(call: Call, intent: str, proceed: Handler) -> Result:
         )
         return _undecided(Code.AMBIGUOUS, advice, route)
     if call.target.read_only:
-        others = route.candidates[1:]
-        call.alternatives = [each.name for each in others if each.confidence >= _LIKELY]
+        call.alternatives = stand_ins(route.candidates)
     return await proceed(call)
+
+
+def stand_ins(candidates: Sequence[router_pb2.Candidate]) -> list[str]:
+    """The runners-up that would each be a confident match if those above them did not exist."""
+    names, left = [], 1 - candidates[0].confidence
+    for candidate in candidates[1:]:
+        if not (candidate.confidence > 0 and candidate.confidence >= _LIKELY * left):
+            break
+        names.append(candidate.name)
+        left -= candidate.confidence
+    return names
 
 
 def _choose_target(call: Call, name: str) -> tuple[Code, str] | None:
@@ -70,13 +81,20 @@ def _choose_target(call: Call, name: str) -> tuple[Code, str] | None:
     if target is None:
         return Code.NOT_FOUND, f"{name} has no version {version[:MAX_NAME_LENGTH]!r}. Leave it out."
     call.asked = call.target = target
+    if (agent := envelope.target_agent) and not target.backend.is_run_by(agent, target.rules.owner):
+        return Code.NOT_FOUND, f"{agent[:MAX_NAME_LENGTH]!r} does not serve {name}. Leave it out."
     if envelope.detach and not target.is_workflow:
         return Code.BAD_REQUEST, f"{name} is not a workflow. Call it instead."
     return None
 
 
 async def _route(call: Call, intent: str) -> router_pb2.RouteResponse:
-    request = router_pb2.RouteRequest(text=intent, top_k=_CANDIDATES, source_agent=call.caller.name)
+    request = router_pb2.RouteRequest(
+        text=intent,
+        payload=call.envelope.payload if len(call.raw_payload) < _MOST_ROUTED_BYTES else b"",
+        top_k=_CANDIDATES,
+        source_agent=call.caller.name,
+    )
     timeout_s = min(call.deadline - monotonic(), _ROUTING_TIMEOUT_S)
     return await call.mesh.routers.ask(lambda stub: stub.Route, request, timeout_s)
 
