@@ -22,10 +22,11 @@ from agent_reach.v1 import result_pb2
 from agent_reach.v1.dispatcher_pb2 import GetResultRequest
 from agent_reach.v1.envelope_pb2 import SENDING_AGAIN, SENDING_FIRST, Envelope
 from agent_reach.v1.orchestrator_pb2 import RUN_STATE_RUNNING, GetRunRequest
+from agent_reach.v1.registry_pb2 import AddFeedbackRequest
 from agent_reach.v1.router_pb2 import RouteRequest
 
 _LONGEST_WAIT_S: Final = 30
-_LONGEST_RPC_S: Final = _LONGEST_WAIT_S + 10
+_ANSWER_WITHIN_S: Final = 5
 _RESEND_FOR_S: Final = 10
 _RESEND_INTERVAL_S: Final = 0.3
 
@@ -69,7 +70,7 @@ class AsyncReachClient:
     ) -> Result:
         """Call a capability by name or by `intent`. A failed call is a result, not an exception.
 
-        `timeout_s` covers retries too; without it, the capability's own timeout does. A call by
+        `timeout_s` bounds the whole call, and the capability's `timeout_ms` each attempt. A call by
         intent runs a write only with `allow_writes`. `agent_id` and `version` narrow who serves it.
         A write that is sent again with the same `envelope_id` gets its first result.
         """
@@ -81,16 +82,16 @@ class AsyncReachClient:
                 envelope.intent = _bounded(intent)
                 envelope.allow_writes = allow_writes
             if envelope_id:
-                envelope.envelope_id = envelope_id
+                envelope.envelope_id = str(envelope_id)
             if session_id:
-                envelope.session_id = session_id
+                envelope.session_id = str(session_id)
             if on_behalf_of is not None:
                 envelope.on_behalf_of_json = jsontext.to_text(on_behalf_of)
             if agent_id:
                 envelope.target_agent = agent_id
             if version:
-                envelope.version = version
-        except ValueError as error:
+                envelope.version = str(version)
+        except (TypeError, ValueError) as error:
             return Result.from_proto(failure(Code.BAD_REQUEST, f"Bad argument: {error}."))
         return Result.from_proto(await self._send(envelope, payload, timeout_s))
 
@@ -100,10 +101,13 @@ class AsyncReachClient:
         One that is in flight, accepted or unknown is waited for, up to `wait_s`.
         """
         for wait_ms in _waits_ms(wait_s):
-            request = GetResultRequest(envelope_id=envelope_id, wait_ms=wait_ms)
+            request = GetResultRequest(envelope_id=str(envelope_id), wait_ms=wait_ms)
             try:
                 found = await self.services.ask(
-                    self.services.dispatchers, lambda s: s.GetResult, request, _LONGEST_RPC_S
+                    self.services.dispatchers,
+                    lambda s: s.GetResult,
+                    request,
+                    wait_ms / 1000 + _ANSWER_WITHIN_S,
                 )
             except ReachError as error:
                 return Result.from_proto(failure(error.code, error.message, Effect.UNKNOWN))
@@ -112,14 +116,29 @@ class AsyncReachClient:
         return Result.from_proto(found)
 
     async def route(
-        self, text: str, top_k: int = 5, *, tags: Sequence[str] = (), timeout_s: float = 120
+        self,
+        text: str,
+        top_k: int = 5,
+        *,
+        tags: Sequence[str] = (),
+        payload: Any = None,
+        explain: bool = False,
+        timeout_s: float = 120,
     ) -> Route:
         """Rank the capabilities that this caller may call. Nothing is run.
 
-        A router that is still fetching its model is waited for, up to `timeout_s`.
+        The fields of `payload` favour the capabilities that take them. A router that is still
+        fetching its model is waited for, up to `timeout_s`.
         """
         try:
-            request = RouteRequest(text=_bounded(text), top_k=top_k, tags=tags)
+            request = RouteRequest(
+                text=_bounded(text),
+                top_k=top_k,
+                tags=[tags] if isinstance(tags, str) else tags,
+                explain=explain,
+            )
+            if payload is not None:
+                request.payload = jsontext.encode(payload)
         except ValueError as error:
             raise ReachError(Code.BAD_REQUEST, f"Bad argument: {error}.") from None
         return Route.from_proto(
@@ -127,6 +146,15 @@ class AsyncReachClient:
                 self.services.routers, lambda stub: stub.Route, request, timeout_s
             )
         )
+
+    async def feedback(self, text: str, capability: str) -> str:
+        """Teach the router that a request meant this capability. For its owner, or an admin.
+
+        It returns once routes reflect it, with an id to withdraw it by. Repeating it is harmless.
+        """
+        request = AddFeedbackRequest(text=_bounded(text), capability=capability)
+        added = await self.services.registry.ask(lambda s: s.AddFeedback, request, _LONGEST_WAIT_S)
+        return added.feedback.id
 
     async def start_run(
         self,
@@ -138,19 +166,27 @@ class AsyncReachClient:
     ) -> Run:
         """Start a workflow, and return once the run is stored. One `run_id` gives one run."""
         envelope = Envelope(
-            target_capability=workflow, envelope_id=run_id, session_id=session_id, detach=True
+            target_capability=workflow,
+            envelope_id=str(run_id or ""),
+            session_id=str(session_id or ""),
+            detach=True,
         )
         result = Result.from_proto(await self._send(envelope, context, None))
         if result.code not in (Code.ACCEPTED, Code.OK):
             raise ReachError(result.code, result.error or "")
         return await self.wait_run(result.envelope_id, timeout_s=0)
 
-    async def wait_run(self, run_id: str, timeout_s: float = 30, *, started_by: str = "") -> Run:
+    async def wait_run(
+        self, run_id: str, timeout_s: float | None = 30, *, started_by: str = ""
+    ) -> Run:
         """The run once it has ended or needs a person, or as it stands after `timeout_s`."""
-        for wait_ms in _waits_ms(timeout_s):
-            request = GetRunRequest(id=run_id, started_by=started_by, wait_ms=wait_ms)
+        for wait_ms in _waits_ms(math.inf if timeout_s is None else timeout_s):
+            request = GetRunRequest(id=str(run_id), started_by=started_by, wait_ms=wait_ms)
             run = await self.services.ask(
-                self.services.orchestrators, lambda s: s.GetRun, request, _LONGEST_RPC_S
+                self.services.orchestrators,
+                lambda s: s.GetRun,
+                request,
+                wait_ms / 1000 + _ANSWER_WITHIN_S,
             )
             if run.state != RUN_STATE_RUNNING:
                 break
@@ -197,7 +233,10 @@ class AsyncReachClient:
         give_up_at = min(deadline, time.monotonic() + _RESEND_FOR_S)
         while time.monotonic() < give_up_at:
             try:
-                return await self.services.call(envelope, deadline)
+                result = await self.services.call(envelope, deadline)
+                # This may be the first sending's result, dropped unsent when its stream broke.
+                is_dropped = result.code == result_pb2.CODE_UNAVAILABLE and result.retryable
+                return await self.services.call(envelope, deadline) if is_dropped else result
             except (NotSentError, LostError):
                 await asyncio.sleep(random.uniform(0, _RESEND_INTERVAL_S))
         if envelope.intent and not envelope.allow_writes:

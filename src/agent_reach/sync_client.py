@@ -4,11 +4,13 @@ import asyncio
 import functools
 import os
 import threading
+import weakref
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from agent_reach.client import AsyncReachClient
 from agent_reach.tasks import new_event_loop
+from agent_reach.transport.channels import require_own_process
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,8 +19,8 @@ _loop_lock = threading.Lock()
 
 
 @functools.cache
-def _loop_of(process_id: int) -> asyncio.AbstractEventLoop:
-    """One loop serves every client of a process. A forked child needs its own."""
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    """One loop serves every client of a process."""
     loop = new_event_loop()
     threading.Thread(target=loop.run_forever, name="agent-reach", daemon=True).start()
     return loop
@@ -29,8 +31,9 @@ def _blocking(
 ) -> Callable[Concatenate["ReachClient", P], T]:
     @functools.wraps(method)
     def wait_for_it(self: "ReachClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        require_own_process()
         with _loop_lock:
-            loop = _loop_of(os.getpid())
+            loop = _shared_loop()
         # The task inherits this thread's context, and with it the call that is being handled.
         future = asyncio.run_coroutine_threadsafe(method(self._client, *args, **kwargs), loop)
         try:
@@ -39,6 +42,11 @@ def _blocking(
             future.cancel()  # after Ctrl-C
 
     return wait_for_it
+
+
+def _close_forgotten(client: AsyncReachClient, process_id: int) -> None:
+    if _shared_loop.cache_info().currsize and process_id == os.getpid():
+        asyncio.run_coroutine_threadsafe(client.close(), _shared_loop())
 
 
 class ReachClient:
@@ -63,10 +71,12 @@ class ReachClient:
             router_url=router_url,
             orchestrator_url=orchestrator_url,
         )
+        weakref.finalize(self, _close_forgotten, self._client, os.getpid()).atexit = False
 
     reach = _blocking(AsyncReachClient.reach)
     result = _blocking(AsyncReachClient.result)
     route = _blocking(AsyncReachClient.route)
+    feedback = _blocking(AsyncReachClient.feedback)
     start_run = _blocking(AsyncReachClient.start_run)
     wait_run = _blocking(AsyncReachClient.wait_run)
     close = _blocking(AsyncReachClient.close)

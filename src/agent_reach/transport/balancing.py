@@ -29,6 +29,7 @@ class Link:
         self.address = address
         self.stream: CallStream | None = None
         self.watchers: set[asyncio.Event] = set()
+        self.is_retired = False
         self.tried_at = -math.inf
         self.ejection = Ejection()
         self._method = method
@@ -46,6 +47,7 @@ class Link:
 
     def retire(self) -> None:
         """Let the calls in flight end, then hang up."""
+        self.is_retired = True
         if self.stream:
             self.stream.retire(ReachError(Code.UNAVAILABLE, f"{self.address} has left the mesh."))
 
@@ -103,7 +105,7 @@ class Pool:
             stream = link.stream
             if stream is None or not stream.accepting:
                 # In the background: no call waits on a dead server while a live one is there.
-                if now - link.tried_at > _RECONNECT_INTERVAL_S:
+                if now - link.tried_at > _RECONNECT_INTERVAL_S and not link.is_retired:
                     link.connect()
                 continue
             load = len(stream.pending) + (_LAST_RESORT if link.ejection.until > now else 0)
@@ -112,7 +114,7 @@ class Pool:
         return best
 
     async def _first_to_open(self, deadline: float) -> tuple[Link, CallStream]:
-        links, changed = self.links, asyncio.Event()
+        links, changed = [link for link in self.links if not link.is_retired], asyncio.Event()
         streams = [link.connect() for link in links]
         for link in links:
             link.watchers.add(changed)

@@ -1,5 +1,6 @@
 """Channels and servers, all with the same settings."""
 
+import functools
 import os
 import socket
 from pathlib import Path
@@ -41,7 +42,22 @@ _SERVER_OPTIONS: Final = (
 )
 
 
+def require_own_process() -> None:
+    """gRPC's threads do not survive a fork, and a child that uses it may hang or crash."""
+    if _first_user() != os.getpid():
+        raise RuntimeError(
+            "This process was forked from one that had already used Agent-Reach. Make no call "
+            'before forking, or use multiprocessing\'s "spawn" start method.'
+        )
+
+
+@functools.cache
+def _first_user() -> int:
+    return os.getpid()
+
+
 def open_channel(url: str) -> grpc.aio.Channel:
+    require_own_process()
     address = Address.parse(url)
     if not address.tls:
         return grpc.aio.insecure_channel(address.host_port, CLIENT_OPTIONS)
@@ -51,6 +67,7 @@ def open_channel(url: str) -> grpc.aio.Channel:
 
 
 def new_server() -> grpc.aio.Server:
+    require_own_process()
     return grpc.aio.server(options=_SERVER_OPTIONS)
 
 

@@ -1,5 +1,6 @@
 """Unary RPCs to whichever replica of a service answers."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -30,9 +31,12 @@ class Peers(Generic[Stub]):
         self._service = service
         self._stub_type = stub_type
         self._open: dict[str, tuple[grpc.aio.Channel, Stub]] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._turn = 0
 
     def stub(self, address: str) -> Stub:
+        if self._loop is not (loop := asyncio.get_running_loop()):  # a channel belongs to its loop
+            self._loop, self._open = loop, {}
         if address not in self._open:
             # A channel that is let go closes itself once its calls have ended.
             self._open = {key: self._open[key] for key in self.addresses if key in self._open}
@@ -65,5 +69,5 @@ class Peers(Generic[Stub]):
     async def close(self) -> None:
         channels: list[Any] = [channel for channel, _ in self._open.values()]
         self._open.clear()
-        for channel in channels:
+        for channel in channels if self._loop is asyncio.get_running_loop() else ():
             await channel.close()
