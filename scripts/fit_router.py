@@ -40,7 +40,7 @@ ANSWERABLE: Final = 0.8
 CUT_DOWN_SHARE: Final = 0.25
 RIDGE: Final = 2e-4
 # The share of MATCH decisions that must be right, as a mean over the sets.
-READ_PRECISION: Final = 0.91
+READ_PRECISION: Final = 0.92
 WRITE_PRECISION: Final = 0.95
 # The sets have no payloads and few negations, and a cross-encoder is optional, so these are chosen.
 CHOSEN: Final = {"payload_misfit": -4.0, "declined": -4.0, "cross_encoder": 0.2}
@@ -152,7 +152,7 @@ def likeliest(trials: Sequence[Trial], names: Sequence[str]) -> np.ndarray:
 
 def bar_at(confidence: float) -> Bar:
     """Confidences add up to at most 1, so the lead is what keeps a close second out."""
-    return Bar(round(confidence, 2), round(confidence - 0.2, 2))
+    return Bar(round(confidence, 2), round(confidence - 0.3, 2))
 
 
 def lowest_bar(trials: Sequence[Trial], weights: Weights, *, of_reads: bool, start: float) -> Bar:
