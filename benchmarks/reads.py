@@ -10,7 +10,18 @@ from benchmarks.peers.bare_relay import RelayClient
 from benchmarks.stage import INPUT_SCHEMA, OUTPUT_SCHEMA, PAYLOAD, calling, capability, resident_mib
 
 IN_FLIGHT = 32
-MCP_HEADERS = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
+MCP_REVISION = "2026-07-28"  # FastMCP serves it faster than the earlier ones
+MCP_HEADERS = {
+    "accept": "application/json, text/event-stream",
+    "content-type": "application/json",
+    "mcp-protocol-version": MCP_REVISION,
+    "mcp-method": "tools/call",
+    "mcp-name": "order_query",
+}
+MCP_META = {
+    "io.modelcontextprotocol/protocolVersion": MCP_REVISION,
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
 
 
 def catalog(backend, size, *, own_schemas=True):
@@ -46,7 +57,7 @@ async def through_relay(stage, url):
 async def through_fastmcp(stage, http, url):
     """Raw JSON-RPC from the fastest HTTP client, as FastMCP's own client would slow it."""
     endpoint = f"http://{(await stage.peer('fastmcp_relay', url)).address}/mcp"
-    params = {"name": "order_query", "arguments": PAYLOAD}
+    params = {"name": "order_query", "arguments": PAYLOAD, "_meta": MCP_META}
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
 
     async def call():

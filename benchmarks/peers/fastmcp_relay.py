@@ -7,6 +7,8 @@ import uvicorn
 import uvloop
 from fastmcp import FastMCP
 
+from agent_reach_common.memory import tune_collector
+
 
 async def serve(port, backend_url):
     mcp = FastMCP("relay")
@@ -25,4 +27,5 @@ async def serve(port, backend_url):
 
 
 if __name__ == "__main__":
+    tune_collector()
     uvloop.run(serve(int(sys.argv[1]), sys.argv[2]))

@@ -33,7 +33,7 @@ from agent_reach_dispatcher.traces.recorder import WRITE_INTERVAL_S, Recorder
 from agent_reach_dispatcher.traces.store import TraceStore
 from agent_reach_dispatcher.verifying import Verifier
 
-_UPKEEP_INTERVAL_S: Final = 0.5
+_UPKEEP_INTERVAL_S: Final = 1
 _LAST_WORDS_S: Final = 1  # for late replies, and for outcomes that the database has refused
 
 

@@ -51,6 +51,7 @@ class PostgresDatabase(Database):
             pool_timeout=TIMEOUT_S,
             pool_pre_ping=True,  # or the first call after a restart of the server would fail
         )
+        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self._idle: dict[BatchStatement, Any] = {}
 
     async def close(self) -> None:
@@ -72,7 +73,7 @@ class PostgresDatabase(Database):
         return connection
 
     async def _run(self, work: Work[T], *, read_only: bool) -> T:
-        async with self._engine.begin() as connection:
+        async with (self._reader if read_only else self._engine).begin() as connection:
             return await connection.run_sync(work)
 
     async def _run_batch(self, statement: BatchStatement, rows: Sequence[Row]) -> int:

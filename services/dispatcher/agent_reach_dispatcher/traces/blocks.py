@@ -5,7 +5,6 @@ A block is found by keys, one for each distinct value that its calls have in a s
 
 import hashlib
 import zlib
-from collections.abc import Sequence
 from operator import attrgetter
 from typing import Final
 
@@ -26,6 +25,8 @@ SEARCHABLE: Final = (
 
 _ID_FIELDS: Final = ("trace_id", "envelope_id")
 _ID_LENGTH: Final = 32
+_ENCODER: Final = msgspec.msgpack.Encoder()
+_searchable: Final = attrgetter(*SEARCHABLE)
 
 
 class Traced(msgspec.Struct, array_like=True, gc=False):
@@ -55,22 +56,33 @@ class Traced(msgspec.Struct, array_like=True, gc=False):
         return TracedCall(**fields)
 
 
-def pack(calls: Sequence[Traced]) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(calls), level=1)
+class Block:
+    """Calls are encoded as they come, so that no object of theirs outlives them."""
+
+    def __init__(self) -> None:
+        self.length = 0
+        self._encoded = bytearray()
+        self._searchable: set[tuple[str | int, ...]] = set()
+
+    def add(self, call: Traced) -> None:
+        self.length += 1
+        _ENCODER.encode_into(call, self._encoded, -1)
+        trace_id, envelope_id, *others = _searchable(call)
+        self._searchable.add((_indexed_part(trace_id), _indexed_part(envelope_id), *others))
+
+    def pack(self) -> bytes:
+        header = b"\xdd" + self.length.to_bytes(4)  # MessagePack's, for an array
+        return zlib.compress(header + self._encoded, level=1)
+
+    def index_keys(self) -> list[int]:
+        columns = zip(SEARCHABLE, zip(*self._searchable, strict=True), strict=True)
+        return sorted(
+            {_hash(field, each) for field, values in columns for each in set(values) if each}
+        )
 
 
 def unpack(block: bytes) -> list[Traced]:
     return msgspec.msgpack.decode(zlib.decompress(block), type=list[Traced])
-
-
-def keys_of(calls: Sequence[Traced]) -> list[int]:
-    keys = set()
-    for field in SEARCHABLE:
-        values = set(map(attrgetter(field), calls))
-        if field in _ID_FIELDS:
-            values = set(map(_indexed_part, values))
-        keys |= {_hash(field, value) for value in values if value}
-    return sorted(keys)
 
 
 def key_for(field: str, value: str | int) -> int:

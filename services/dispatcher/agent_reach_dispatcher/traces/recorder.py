@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from typing import Final
 
 from agent_reach.limits import MAX_ID_LENGTH
@@ -9,12 +10,12 @@ from agent_reach.v1.result_pb2 import Result
 from agent_reach_common.clock import now_ms
 from agent_reach_dispatcher.call import Call
 from agent_reach_dispatcher.metrics import Metrics
-from agent_reach_dispatcher.traces.blocks import Traced
+from agent_reach_dispatcher.traces.blocks import Block, Traced
 from agent_reach_dispatcher.traces.store import TraceStore
 
-WRITE_INTERVAL_S: Final = 0.25
-_BLOCK_LENGTH: Final = 2_000
-_MOST_UNWRITTEN: Final = 20_000  # about 15 MiB; past it calls go on untraced, and are counted
+WRITE_INTERVAL_S: Final = 0.5
+_BLOCK_LENGTH: Final = 5_000
+_MOST_UNWRITTEN: Final = 50_000  # about 10 MiB; past it calls go on untraced, and are counted
 _KEPT_FOR_MS: Final = 3 * 24 * 3_600_000
 
 
@@ -22,15 +23,21 @@ class Recorder:
     def __init__(self, store: TraceStore, metrics: Metrics) -> None:
         self.store = store
         self._metrics = metrics
-        self._unwritten: list[Traced] = []
+        self._blocks: deque[Block] = deque()
+        self._open: Block | None = None  # the last of them, while it takes calls
+        self._unwritten = 0
         self._writing = asyncio.Lock()
 
     def add(self, call: Call, result: Result) -> None:
-        if len(self._unwritten) >= _MOST_UNWRITTEN:
+        if self._unwritten >= _MOST_UNWRITTEN:
             self._metrics.traces_dropped += 1
             return
+        if self._open is None or self._open.length >= _BLOCK_LENGTH:
+            self._open = Block()
+            self._blocks.append(self._open)
+        self._unwritten += 1
         envelope, target = call.envelope, call.target
-        self._unwritten.append(
+        self._open.add(
             Traced(
                 call.trace_id[:MAX_ID_LENGTH],
                 call.envelope_id[:MAX_ID_LENGTH],
@@ -55,10 +62,11 @@ class Recorder:
 
     async def _write(self) -> None:
         async with self._writing:
-            for _ in range(0, len(self._unwritten), _BLOCK_LENGTH):
-                block = self._unwritten[:_BLOCK_LENGTH]
-                await self.store.add(block)
-                del self._unwritten[: len(block)]
+            for _ in range(len(self._blocks)):
+                if self._blocks[0] is self._open:
+                    self._open = None
+                await self.store.add(self._blocks[0])
+                self._unwritten -= self._blocks.popleft().length
 
     async def delete_old(self) -> None:
         await self.store.delete_before(now_ms() - _KEPT_FOR_MS)

@@ -26,9 +26,9 @@ class TraceStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(self, calls: Sequence[Traced]) -> None:
-        keys = blocks.keys_of(calls)
-        row = {"written_at_ms": now_ms(), "calls": await asyncio.to_thread(blocks.pack, calls)}
+    async def add(self, block: blocks.Block) -> None:
+        keys = block.index_keys()
+        row = {"written_at_ms": now_ms(), "calls": await asyncio.to_thread(block.pack)}
 
         def write(connection: sa.Connection) -> None:
             insert = trace_blocks.insert().returning(trace_blocks.c.id)
