@@ -37,7 +37,7 @@ protos: setup ## Generate the stubs from protos/
 	$(BIN)/python scripts/generate_stubs.py
 
 bench: model ## Run the benchmarks; ARGS goes to them
-	$(BIN)/python -m benchmarks $(ARGS)
+	GRPC_VERBOSITY=ERROR $(BIN)/python -m benchmarks $(ARGS)
 
 lock: setup ## Bring requirements.lock up to date with pyproject.toml; ARGS goes to uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 \

@@ -38,6 +38,7 @@ class Call:
     business_key = ""  # as traces keep it
     is_claiming = False  # from here on, a caller's hanging up stops nothing
     is_replay = False
+    is_stamped = False  # its result names its ids and its target already
     hung_up = False
     in_doubt = False  # an attempt before the last may have been applied
     late_reply: asyncio.Task[Result] | None = None

@@ -97,8 +97,10 @@ class Pool:
                 spare_tries -= 1
 
     def _pick(self) -> tuple[Link, CallStream] | None:
-        best, least_load = None, math.inf
-        links, now = self.links, monotonic()
+        links = self.links
+        if len(links) == 1 and (only := links[0].stream) and only.accepting:
+            return links[0], only
+        best, least_load, now = None, math.inf, monotonic()
         self._turn = turn = self._turn + 1
         for step in range(len(links)):
             link = links[(turn + step) % len(links)]

@@ -1,14 +1,17 @@
 """PostgreSQL, through asyncpg."""
 
+import asyncio
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from time import monotonic
 from typing import Any, Final
 
 import asyncpg
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from agent_reach.alarms import Alarms
 from agent_reach.codes import Code
 from agent_reach_common.sql.database import (
     TIMEOUT_S,
@@ -52,6 +55,7 @@ class PostgresDatabase(Database):
             pool_pre_ping=True,  # or the first call after a restart of the server would fail
         )
         self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._hung: Alarms[Any] = Alarms(asyncpg.Connection.terminate)
         self._idle: dict[BatchStatement, Any] = {}
 
     async def close(self) -> None:
@@ -59,12 +63,12 @@ class PostgresDatabase(Database):
             connection.terminate()
         await self._engine.dispose()
 
-    async def _connect(self) -> Any:
+    async def _connect(self, command_timeout_s: float | None = TIMEOUT_S) -> Any:
         # The driver reads the URL itself, so every libpq parameter works, `sslmode` too.
         connection = await asyncpg.connect(
             self._url,
             timeout=_CONNECT_TIMEOUT_S,
-            command_timeout=TIMEOUT_S,
+            command_timeout=command_timeout_s,
             max_cacheable_statement_size=0,
             max_cached_statement_lifetime=0,
         )
@@ -81,22 +85,24 @@ class PostgresDatabase(Database):
         if connection is None or connection.is_closed():
             connection = await self._connect_for(statement)
         sql = statement.with_rows(len(rows), "${number}::{type}")
+        self._hung.set(connection, monotonic() + _BATCH_TIMEOUT_S)
         try:
-            status = await connection.execute(
-                sql, *chain.from_iterable(rows), timeout=_BATCH_TIMEOUT_S
-            )
+            status = await connection.execute(sql, *chain.from_iterable(rows))
         except BaseException:
             connection.terminate()
             raise
+        finally:
+            self._hung.clear(connection)
         if self._idle.setdefault(statement, connection) is not connection:
             connection.terminate()
         return int(status.rpartition(" ")[2])
 
     async def _connect_for(self, statement: BatchStatement) -> Any:
         try:
-            connection = await self._connect()
-            unsynced = "" if statement.sync else "SET synchronous_commit = off"
-            await connection.execute(_BATCH_SETTINGS + unsynced)
+            async with asyncio.timeout(_BATCH_TIMEOUT_S):
+                connection = await self._connect(None)  # a timer for each batch costs too much
+                unsynced = "" if statement.sync else "SET synchronous_commit = off"
+                await connection.execute(_BATCH_SETTINGS + unsynced)
         except self._errors as error:
             raise UnreachableError(Code.UNAVAILABLE, self._describe(error)) from error
         return connection

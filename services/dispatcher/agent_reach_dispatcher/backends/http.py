@@ -4,12 +4,12 @@ import sys
 import time
 from collections.abc import Collection
 from email.utils import parsedate_to_datetime
+from random import getrandbits
 from typing import Any, Final
 
 from agent_reach import jsontext
 from agent_reach.codes import Code, Effect
 from agent_reach.descriptors import http_method
-from agent_reach.ids import RUN_PREFIX_LENGTH, new_id
 from agent_reach.limits import KIB, MAX_TIMEOUT_MS
 from agent_reach.transport.calling import LostError, NotSentError
 from agent_reach.transport.outcomes import failure, success
@@ -73,7 +73,7 @@ class HttpBackend(Backend):
             return failure(Code.BAD_REQUEST, f"The payload does not fit {target.name}: {error}.")
         headers = {
             "accept": "application/json",
-            "traceparent": f"00-{call.trace_id}-{new_id()[RUN_PREFIX_LENGTH:]}-01",
+            "traceparent": f"00-{call.trace_id}-{getrandbits(64):016x}-01",
         }
         if body is not None:
             headers["content-type"] = "application/json"
@@ -110,7 +110,9 @@ class HttpBackend(Backend):
             raise UrlError("it must be a JSON object")
         url = self._url.fill(payload)
         if places:
-            payload = {name: value for name, value in payload.items() if name not in places}
+            payload = payload.copy()
+            for name in places:
+                payload.pop(name, None)
         if payload and not has_body:
             url += self._url.query(payload)
         if len(url) > _MAX_URL_LENGTH:

@@ -1,6 +1,7 @@
 """Whether a call may be made at all."""
 
 from collections.abc import Awaitable
+from operator import attrgetter
 from typing import Final
 
 from agent_reach.codes import Code, Effect
@@ -15,6 +16,7 @@ from agent_reach_dispatcher.refusals import refuse
 
 _PROTOCOL_VERSION: Final = 1
 _UNSUPPORTED_FIELDS: Final = ("context_ref", "priority", "callback", "on_behalf_of_json")
+_read_unsupported: Final = attrgetter(*_UNSUPPORTED_FIELDS)
 _MAX_SNAPSHOT_AGE_FOR_WRITES_S: Final = 24 * 3600
 
 
@@ -92,14 +94,14 @@ def guard_write(call: Call, proceed: Handler) -> Awaitable[Result]:
 
 def _envelope_fault(call: Call) -> str:
     envelope = call.envelope
-    for text in (call.envelope_id, envelope.session_id, envelope.parent_id):
+    for text in filter(None, (call.envelope_id, envelope.session_id, envelope.parent_id)):
         if len(text) > MAX_ID_LENGTH or not text.isprintable():
             return f"An envelope or session id has up to {MAX_ID_LENGTH} printable characters."
     if envelope.trace_id and not is_hex_id(call.trace_id):
         return "A trace id is 32 lower-case hex digits."
     if envelope.protocol_version > _PROTOCOL_VERSION:
         return f"This mesh speaks protocol version {_PROTOCOL_VERSION} only."
-    for field in _UNSUPPORTED_FIELDS:
-        if getattr(envelope, field):
-            return f"{field.removesuffix('_json')} is not supported by this version."
+    if any(_read_unsupported(envelope)):
+        field = next(name for name in _UNSUPPORTED_FIELDS if getattr(envelope, name))
+        return f"{field.removesuffix('_json')} is not supported by this version."
     return ""

@@ -36,6 +36,7 @@ async def record(call: Call, proceed: Handler) -> Result:
     except Exception:
         log.exception("A call met a fault", extra={"envelope_id": call.envelope_id})
         effect = Effect.UNKNOWN if call.may_write else Effect.NONE
+        call.is_stamped = False
         result = failure(Code.SERVER_ERROR, "The dispatcher met an internal fault.", effect)
     finally:
         metrics.in_flight -= 1
@@ -46,6 +47,7 @@ async def record(call: Call, proceed: Handler) -> Result:
 
 def stamp(call: Call, result: Result) -> None:
     """Say in the result whose it is, and what served it."""
+    call.is_stamped = True
     result.envelope_id = call.envelope_id[:MAX_ID_LENGTH]
     result.trace_id = call.trace_id[:MAX_ID_LENGTH]
     if target := call.target:
@@ -55,7 +57,7 @@ def stamp(call: Call, result: Result) -> None:
 
 
 def _finish(call: Call, result: Result) -> None:
-    if not call.is_replay:
+    if not call.is_stamped:
         stamp(call, result)
     code, target = result.code, call.target
     call.enter(_END_STATES.get(code, trace_pb2.CALL_STATE_FAILED))

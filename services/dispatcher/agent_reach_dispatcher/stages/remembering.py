@@ -147,7 +147,7 @@ async def _from_record(call: Call, refusal: Result) -> Result:
     if deadline == math.inf:
         deadline = monotonic() + collecting.usual_wait_s(call.mesh, record)
     result = await collecting.result_of(ledger, record, deadline, until_known=False)
-    call.is_replay = True
+    call.is_replay = call.is_stamped = True
     return result
 
 

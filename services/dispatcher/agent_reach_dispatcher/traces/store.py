@@ -1,7 +1,7 @@
 """Trace blocks in SQL."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Final
 
 import sqlalchemy as sa
@@ -14,7 +14,6 @@ from agent_reach_common.sql import Database, integers
 from agent_reach_dispatcher.ledger import identity
 from agent_reach_dispatcher.tables import trace_blocks, trace_keys
 from agent_reach_dispatcher.traces import blocks
-from agent_reach_dispatcher.traces.blocks import Traced
 
 _BLOCKS_AT_ONCE: Final = 20
 _MOST_BLOCKS_FOR_A_PAGE: Final = 1000
