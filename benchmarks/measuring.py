@@ -33,19 +33,19 @@ async def rates(calls, in_flight):
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-async def latencies_ms(calls, count):
+async def latencies_ms(calls, count, warm_up=5):
     """The times of each named call, made one at a time and in turn."""
     samples = {name: [] for name in calls}
-    for _ in range(count + 5):
+    for _ in range(count + warm_up):
         for name, call in calls.items():
             started = time.perf_counter()
             await call()
             samples[name].append((time.perf_counter() - started) * 1000)
-    return {name: values[5:] for name, values in samples.items()}
+    return {name: values[warm_up:] for name, values in samples.items()}
 
 
-async def medians_ms(calls, count):
-    samples = await latencies_ms(calls, count)
+async def medians_ms(calls, count, warm_up=5):
+    samples = await latencies_ms(calls, count, warm_up)
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
