@@ -18,7 +18,11 @@ def connect_sqlite(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)
     connection = sqlite3.connect(
-        path, TIMEOUT_S, isolation_level=None, check_same_thread=False, cached_statements=512
+        path,
+        timeout=TIMEOUT_S,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=512,
     )
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=FULL")

@@ -15,6 +15,7 @@ from agent_reach_dispatcher import refusals
 from agent_reach_dispatcher.call import Call
 from agent_reach_dispatcher.late_replies import LISTEN_FOR_S
 from agent_reach_dispatcher.stages.validation import validate_output
+from agent_reach_dispatcher.targets import Target
 
 _PRIMARY_SHARE: Final = 2 / 3  # of a caller's time, where a read has a fallback
 _CLOCK_SLACK_S: Final = 0.002
@@ -44,17 +45,14 @@ async def deliver(call: Call) -> Result:
         if result.code == CODE_OK:
             guards.usual_s = monotonic() - now
             return _note_health(call, judge(call, result), now)
+        _note_health(call, result, now)
         wait_s = max(retries.backoff_s(made), result.retry_after_ms / 1000)
-        is_repeatable = _may_repeat(call, result)
-        if (
-            result.code == result_pb2.CODE_TIMEOUT
-            and monotonic() - now >= target.timeout_s - _CLOCK_SLACK_S
-        ):
+        if _took_whole_timeout(target, result, now):
             result.error += f" Its owner gave it a timeout_ms of {target.timeout_s * 1000:.0f}."
             if call.deadline == math.inf and (target.idempotent or retries.is_declared):
                 deadline = monotonic() + wait_s + target.timeout_s  # or no timeout could be retried
-        _note_health(call, result, now)
-        if not is_repeatable or made >= retries.attempts or monotonic() + wait_s >= deadline:
+        has_time = monotonic() + wait_s < deadline
+        if not (has_time and made < retries.attempts and _may_repeat(target, result)):
             return judge(call, result)
         if not retries.spend(monotonic()):
             call.mesh.metrics.limits_hit["retry_budget"] += 1
@@ -134,8 +132,13 @@ async def _send_if_still_allowed(call: Call, over: asyncio.Future[None]) -> Resu
         wake(over)
 
 
-def _may_repeat(call: Call, result: Result) -> bool:
-    target, code = call.target, CODES[result.code]
+def _took_whole_timeout(target: Target, result: Result, started: float) -> bool:
+    took_s = monotonic() - started
+    return result.code == result_pb2.CODE_TIMEOUT and took_s >= target.timeout_s - _CLOCK_SLACK_S
+
+
+def _may_repeat(target: Target, result: Result) -> bool:
+    code = CODES[result.code]
     if code is Code.TIMEOUT and target.read_only and target.fallbacks:
         return False  # the time that is left is better spent on a fallback
     if target.read_only or target.idempotent:
