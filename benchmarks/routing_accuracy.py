@@ -8,24 +8,23 @@ from statistics import mean
 import numpy as np
 import rjieba
 
-from agent_reach.environment import cache_dir
 from agent_reach.v1.router_pb2 import DECISION_MATCH
 from agent_reach_router.encoding.vector_cache import VectorCache
 from agent_reach_router.ranking.analysis import Analyser
 from agent_reach_router.ranking.confidence import Weights
 from agent_reach_router.ranking.decision import decide, is_settled
-from agent_reach_router.ranking.index import Index
+from agent_reach_router.ranking.index import Index, Search
 from agent_reach_router.ranking.ranker import Evidence
 from agent_reach_router.ranking.resources import WordLists
 from agent_reach_router.ranking.words import is_english
-from benchmarks.routing_sets import OWN_SETS, Measures, own_set
+from benchmarks.routing_sets import OWN_SETS, Measures, own_set, vectors_file
 
 
 class Contenders:
     def __init__(self, encoders):
         self._encoders = encoders
         self._analyser = Analyser(encoders, WordLists.load())
-        self._cache = VectorCache(cache_dir() / "labelled-vectors.sqlite")
+        self._cache = VectorCache(vectors_file())
 
     def router(self, labelled, examples=None):
         """For each request: the name expected, the name ranked first, and whether it is a MATCH."""
@@ -35,13 +34,13 @@ class Contenders:
         outcomes = []
         for text, expected in labelled.requests:
             query = analyser.encode(analyser.wording(text))
+            search = Search(index, query, everything)
             for step in (replace(query, english=None), query):
-                shortlist = index.search(step, everything)
-                ranked = Evidence.of(step, shortlist, reads.get).ranked(weights)
-                if is_settled(query.wording, ranked, weights):
+                ranked = Evidence.of(step, search.shortlist(step), reads.get).ranked(weights)
+                verdict = decide(query.wording, ranked, weights)
+                if is_settled(verdict, ranked):
                     break
-            matched = decide(query.wording, ranked, weights).decision == DECISION_MATCH
-            outcomes.append((expected, ranked[0].name, matched))
+            outcomes.append((expected, ranked[0].name, verdict.decision == DECISION_MATCH))
         return outcomes
 
     def baselines(self, labelled):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
+from agent_reach.environment import cache_dir
 from agent_reach.v1.capability_pb2 import Capability
 from agent_reach_router.ranking.profile import Profile
 
@@ -47,6 +48,11 @@ class Measures(NamedTuple):
 
     def __str__(self):
         return "top-1 {:6.1%}  MATCH right {:6.1%}  coverage {:6.1%}".format(*self)
+
+
+def vectors_file():
+    """Where the sets' vectors are kept between runs."""
+    return cache_dir() / "labelled-vectors.sqlite"
 
 
 def public_sets(root):

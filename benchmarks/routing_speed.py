@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import shutil
 import statistics
 import time
 
-import psutil
-
 from agent_reach_common.settings import DEFAULT_MODEL
+from agent_reach_router.engine import VECTORS_FILE
+from benchmarks.routing_sets import vectors_file
+from benchmarks.stage import resident_mib
 from tests.support.cluster import Cluster
 from tests.support.waiting import eventually
 
@@ -18,9 +20,10 @@ _INDEXING_S = 1800
 
 
 def documents(labelled, copy):
+    """A copy's names split into the same words, so that it needs no new vectors."""
     return [
         {
-            "capability": f"{each.name}.v{copy}" if copy else each.name,
+            "capability": each.name + "_" * copy,
             "description": each.description,
             "input_schema": json.loads(each.input_schema_json),
             "read_only": True,
@@ -30,7 +33,7 @@ def documents(labelled, copy):
     ]
 
 
-async def started(stage, catalog, **router_settings):
+async def started(stage, catalog):
     """The router's process and an ordinary agent's client, once the whole catalog is indexed."""
     cluster = await stage.enter_async_context(Cluster(stage.folder))
     await cluster.start("registry")
@@ -38,7 +41,9 @@ async def started(stage, catalog, **router_settings):
     for start in range(0, len(catalog), _APPLIED_AT_ONCE):
         await mesh.apply(catalog[start : start + _APPLIED_AT_ONCE])
     token = await mesh.key("bot", roles=["support"])
-    router = cluster.add("router", **router_settings)
+    router = cluster.add("router")
+    router.data_dir.mkdir()
+    shutil.copy(vectors_file(), router.data_dir / VECTORS_FILE)
     router.launch()
     await eventually(router.is_ready, timeout_s=_INDEXING_S)
     client = await mesh.client(token)
@@ -74,7 +79,12 @@ async def medians_ms(calls, requests):
 async def run(stage, labelled, report):
     size = len(labelled.capabilities)
     small, large = f"route, {size:,} capabilities", f"route, {COPIES * size:,} capabilities"
-    report.section(f"Routing speed on {labelled.name} (indexing takes some minutes)")
+    report.section(f"Routing speed on {labelled.name}")
+    print(
+        "  Both routers reuse the capabilities' vectors from above; requests are encoded afresh.\n"
+        f"  The larger catalog is {COPIES} copies, whose ties send requests through both encoders.",
+        flush=True,
+    )
     copies = [each for copy in range(COPIES) for each in documents(labelled, copy)]
     routers = {small: await started(stage, copies[:size]), large: await started(stage, copies)}
     calls = {name: client.route for name, (_, client) in routers.items()}
@@ -83,7 +93,6 @@ async def run(stage, labelled, report):
     report.figure("sentence-transformers, encoding alone", median["encode"], "ms")
     for name, (router, _) in routers.items():
         report.figure(name, median[name], "ms")
-        resident_mib = psutil.Process(router.popen.pid).memory_info().rss / 2**20
-        report.target(f"{name}: the router's memory", resident_mib, "MiB", at_most=700)
+        report.target(f"{name}: the router's memory", resident_mib(router), "MiB", at_most=700)
     report.target("route / encoding alone", median[small] / median["encode"], "x", at_most=0.5)
     report.target("ten times the capabilities", median[large] / median[small], "x", at_most=3)

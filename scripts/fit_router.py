@@ -19,7 +19,6 @@ import msgspec
 import numpy as np
 
 import agent_reach_router
-from agent_reach.environment import cache_dir
 from agent_reach.v1.router_pb2 import DECISION_MATCH
 from agent_reach_common.settings import DEFAULT_MODEL
 from agent_reach_router.encoding.loading import load_encoder
@@ -27,10 +26,17 @@ from agent_reach_router.encoding.vector_cache import VectorCache
 from agent_reach_router.ranking.analysis import Analyser, Query
 from agent_reach_router.ranking.confidence import Bar, Weights
 from agent_reach_router.ranking.decision import decide, is_settled, objection
-from agent_reach_router.ranking.index import Index
+from agent_reach_router.ranking.index import Index, Search
 from agent_reach_router.ranking.ranker import Evidence, Ranked
 from agent_reach_router.ranking.resources import WordLists
-from benchmarks.routing_sets import OWN_SETS, LabelledSet, Measures, own_set, public_sets
+from benchmarks.routing_sets import (
+    OWN_SETS,
+    LabelledSet,
+    Measures,
+    own_set,
+    public_sets,
+    vectors_file,
+)
 
 WEIGHTS_FILE: Final = Path(agent_reach_router.__file__).parent / "data" / "weights.json"
 SIZES: Final = (1, 5, 30)
@@ -47,7 +53,7 @@ CHOSEN: Final = {"payload_misfit": -4.0, "declined": -4.0, "cross_encoder": 0.2}
 # Signals overlap, and without these a word that matches could count against a capability.
 FLOORS: Final = {"words": 0.0, "characters": 0.0, "parameter_words": 0.5, "verb_synonyms": 1.0}
 # A write needs at least this much more confidence than a read.
-WRITE_MARGIN: Final = 0.15
+WRITE_MARGIN: Final = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,16 +67,17 @@ class Trial:
 
     def ranked(self, weights: Weights) -> list[Ranked]:
         ranked = self.first_look.ranked(weights)
-        is_final = is_settled(self.evidence.query.wording, ranked, weights)
+        is_final = is_settled(decide(self.evidence.query.wording, ranked, weights), ranked)
         return ranked if is_final else self.evidence.ranked(weights)
 
 
 def looks_at(
     query: Query, index: Index, allowed: np.ndarray, is_read: Callable[[str], bool]
 ) -> tuple[Evidence, Evidence]:
-    first = replace(query, english=None)
-    return Evidence.of(first, index.search(first, allowed), is_read), Evidence.of(
-        query, index.search(query, allowed), is_read
+    search, first = Search(index, query, allowed), replace(query, english=None)
+    return (
+        Evidence.of(first, search.shortlist(first), is_read),
+        Evidence.of(query, search.shortlist(query), is_read),
     )
 
 
@@ -207,7 +214,7 @@ def report_held_out(trials: Sequence[Trial]) -> None:
 
 
 def all_trials(data: Path, analyser: Analyser) -> list[Trial]:
-    cache = VectorCache(cache_dir() / "labelled-vectors.sqlite")
+    cache = VectorCache(vectors_file())
     sets = [(labelled, "whole") for labelled in public_sets(data)]
     for path in sorted(OWN_SETS.glob("*.yaml")):
         sets += [(own_set(path, language), language) for language in ("english", "chinese")]

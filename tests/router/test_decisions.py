@@ -21,6 +21,7 @@ from tests.router.catalogs import STOCK, WEATHER, names, read
         ("通知客户明天送达", "notice.send"),
         ("I'd like to purchase three mugs", "order.create"),
         ("put in an order for 20 boxes", "order.create"),
+        ("I want a refund", "payment.refund"),
         ("我想购买两个杯子", "order.create"),
         ("don't refund it, just show me the order", "order.lookup"),
     ],
@@ -68,6 +69,20 @@ async def test_being_the_only_capability_is_no_evidence(mesh, client):
 
     assert (await client.route("tell me a joke")).decision == "NO_ROUTE"
     assert (await client.route("how many mugs are in stock?")).decision == "MATCH"
+
+
+async def test_a_shared_word_of_time_is_no_shared_subject(mesh, client):
+    await mesh.apply([read("stock.live", "Units in stock right now.")])
+
+    assert (await client.route("今天天气怎么样")).decision != "MATCH"
+
+
+async def test_speaking_of_a_change_is_not_asking_for_it(mesh, client):
+    await mesh.apply([{"capability": "refund", "description": "Refund an order."}])
+
+    for text in ("refunded orders", "peer at the refund", "昨天的退款"):
+        assert (await client.route(text)).decision != "MATCH", text
+    assert (await client.route("refund the order")).decision == "MATCH"
 
 
 async def test_an_empty_catalog_has_no_route(client):

@@ -98,7 +98,7 @@ def test_the_small_tokeniser_cuts_text_as_the_librarys_does():
     check()
 
 
-async def test_requests_that_come_during_a_run_share_the_next(encoders):
+async def test_requests_that_come_together_or_during_a_run_share_one(encoders):
     batches, may_go_on = [], threading.Event()
 
     def encode(texts):
@@ -107,10 +107,13 @@ async def test_requests_that_come_during_a_run_share_the_next(encoders):
         return encoders.main.queries(texts)
 
     batcher = Batcher(encode)
-    futures = [batcher.submit(text) for text in TEXTS]
-    futures[1].cancel()
+    together = [batcher.submit(text) for text in TEXTS[:2]]
+    await eventually(lambda: batches)
+    later = [batcher.submit(text) for text in TEXTS[1:]]
+    later[0].cancel()
     may_go_on.set()
-    vectors = await asyncio.gather(*futures[2:])
+    vectors = await asyncio.gather(*later[1:])
 
-    assert batches == [TEXTS[:1], TEXTS[2:]]
+    assert all(each.done() for each in together)
+    assert batches == [TEXTS[:2], TEXTS[2:]]
     assert (np.array(vectors) * encoders.main.documents(TEXTS[2:])).sum(axis=1).min() > 0.98

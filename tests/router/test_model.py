@@ -11,7 +11,7 @@ from agent_reach_common.dev import dev_mesh
 from agent_reach_common.settings import DEFAULT_MODEL
 from agent_reach_router import engine
 from agent_reach_router.encoding.layout import export_dir
-from tests.router.catalogs import WEATHER
+from tests.router.catalogs import WEATHER, router_in
 from tests.support.mesh import Mesh, run_program
 from tests.support.waiting import eventually
 
@@ -101,6 +101,19 @@ async def test_a_failed_load_is_tried_again(start, model, real_export, tmp_path,
                 return None
 
         assert (await eventually(answered)).decision == "MATCH"
+
+
+async def test_routing_works_when_only_the_english_encoder_cannot_be_had(tmp_path, caplog):
+    (damaged := export_dir(str(tmp_path / "english"))).mkdir(parents=True)
+
+    async with router_in(tmp_path, model=f"{DEFAULT_MODEL},{tmp_path / 'english'}") as mesh:
+        await mesh.apply([WEATHER])
+        client = await mesh.client()
+
+        assert (await client.route("weather forecast for Paris")).decision == "MATCH"
+        assert (await client.route("tell me a joke")).decision == "NO_ROUTE"
+    assert "goes on with one encoder" in caplog.text
+    assert not damaged.exists()
 
 
 async def test_a_damaged_export_is_discarded(start, model):

@@ -10,7 +10,7 @@ from agent_reach_router.encoding.encoder import Encoder
 from agent_reach_router.ranking.bm25 import WordIndex
 from agent_reach_router.ranking.confidence import Bar, Weights
 from agent_reach_router.ranking.decision import decide
-from agent_reach_router.ranking.index import Index
+from agent_reach_router.ranking.index import Index, Search
 from agent_reach_router.ranking.profile import Profile
 from agent_reach_router.ranking.ranker import Evidence, Ranked
 from agent_reach_router.ranking.resources import WordLists
@@ -47,7 +47,9 @@ def test_one_capabilitys_examples_do_not_crowd_out_the_others(analyser):
     talkative = document(analyser, "x", "Track.", [f"where is parcel {n}" for n in range(80)])
     index = Index([talkative, document(analyser, "y", "Print a label.")])
 
-    shortlist = index.search(analyser.encode(analyser.wording("where is parcel 7")), BOTH)
+    query = analyser.encode(analyser.wording("where is parcel 7"))
+
+    shortlist = Search(index, query, BOTH).shortlist(query)
 
     assert len(shortlist.documents) == 2
 
@@ -80,7 +82,7 @@ def test_any_request_gets_probabilities_even_from_capabilities_with_no_words(ana
     @given(st.text(min_size=1).filter(str.strip))
     def check(text):
         query = analyser.encode(analyser.wording(text))
-        evidence = Evidence.of(query, index.search(query, BOTH), lambda _: True)
+        evidence = Evidence.of(query, Search(index, query, BOTH).shortlist(query), lambda _: True)
         assert 0 <= sum(each.confidence for each in evidence.ranked(Weights.shipped())) <= 1
 
     check()

@@ -41,21 +41,20 @@ class Catalog:
 
     def update(self, entries: Iterable[Entry]) -> list[str]:
         """Return the names of the capabilities among the entries."""
-        names = []
+        names: list[str] = []
         for entry in entries:
             kind, name = split_key(entry.key)
             if kind != "capability":
                 continue
+            if not names:  # a request that is under way keeps the catalog that it began with
+                self.listings = dict(self.listings)
+                self._masks.clear()
             names.append(name)
-            self._masks.clear()
             if is_removal(entry) or entry.capability.disabled:
                 self.listings.pop(name, None)
             else:
                 self.listings[name] = Listing.of(entry.capability)
         return names
-
-    def is_read(self, name: str) -> bool:
-        return self.listings[name].read_only
 
     def allowed(self, index: Index, caller: Caller, tags: frozenset[str]) -> Mask:
         """Which of the index's documents still exist, have the tags and may be called."""

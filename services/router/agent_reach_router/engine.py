@@ -10,12 +10,14 @@ from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 from agent_reach_common.settings import Settings
 from agent_reach_router.catalog import Catalog
-from agent_reach_router.encoding.loading import ModelError, load_cross_encoder, load_encoder
+from agent_reach_router.encoding.loading import ModelError, load_cross_encoder, load_usable_encoders
 from agent_reach_router.encoding.vector_cache import VectorCache
 from agent_reach_router.indexer import Indexer
 from agent_reach_router.ranking.analysis import Analyser
 from agent_reach_router.ranking.resources import WordLists
 from agent_reach_router.reader import Reader
+
+VECTORS_FILE: Final = "router-vectors.sqlite"
 
 _FIRST_RETRY_S: Final = 5
 _LONGEST_RETRY_S: Final = 600
@@ -86,13 +88,13 @@ class Engine:
     async def _load(self) -> None:
         settings = self._settings
         analyser = await asyncio.to_thread(
-            _analyser_for, await load_encoder(settings.model), self._lists
+            _analyser_for, await load_usable_encoders(settings.model), self._lists
         )
         second = (
             await load_cross_encoder(settings.cross_encoder) if settings.cross_encoder else None
         )
         self._reader = Reader(analyser, second)
-        cache = VectorCache(settings.data_dir / "router-vectors.sqlite")
+        cache = VectorCache(settings.data_dir / VECTORS_FILE)
         self._indexer = Indexer(self._catalog, analyser, cache)
         await self._indexer.catch_up()
         self.ready.set()

@@ -1,4 +1,4 @@
-"""Takes a request through the models, without holding up the event loop."""
+"""Takes a request through the models. Long work is kept off the event loop."""
 
 import asyncio
 from typing import Final

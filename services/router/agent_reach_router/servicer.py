@@ -23,13 +23,13 @@ from agent_reach.v1.router_pb2_grpc import RouterServiceServicer
 from agent_reach_common.access import Caller
 from agent_reach_common.replica import Replica
 from agent_reach_common.rpc import authenticated
-from agent_reach_router.catalog import Catalog, Listing
+from agent_reach_router.catalog import Catalog
 from agent_reach_router.comparing import compare
 from agent_reach_router.engine import Engine
 from agent_reach_router.ranking.analysis import Query
 from agent_reach_router.ranking.confidence import Weights
 from agent_reach_router.ranking.decision import decide, is_settled
-from agent_reach_router.ranking.index import Index
+from agent_reach_router.ranking.index import Index, Search
 from agent_reach_router.ranking.ranker import Evidence, Ranked
 
 DEFAULT_TOP_K: Final = 5
@@ -56,27 +56,29 @@ class Servicer(RouterServiceServicer):
         indexer, reader = await self._engine.parts()
         query = await reader.query(request.text, payload_fields)
 
-        agent = request.source_agent if caller.is_service else caller.name
+        # The rights, the catalog and the index are those of one moment.
+        rights = self._replica.access.rights_of(
+            request.source_agent if caller.is_service else caller.name
+        )
+        listings = self._catalog.listings
+        allowed = self._catalog.allowed(indexer.index, rights, frozenset(request.tags))
+        search = Search(indexer.index, query, allowed, at_least=top_k)
 
-        def weigh(query: Query) -> tuple[Evidence, list[Listing]]:
-            """Nothing here awaits, so it follows the rights and the catalog of one moment."""
-            rights = self._replica.access.rights_of(agent)
-            allowed = self._catalog.allowed(indexer.index, rights, frozenset(request.tags))
-            shortlist = indexer.index.search(query, allowed, at_least=top_k)
-            listings = [self._catalog.listings[each.profile.name] for each in shortlist.documents]
-            return Evidence.of(query, shortlist, self._catalog.is_read), listings
+        def weigh(query: Query) -> Evidence:
+            return Evidence.of(query, search.shortlist(query), lambda n: listings[n].read_only)
 
-        evidence, listings = weigh(query)
+        evidence = weigh(query)
         ranked = evidence.ranked(self._weights)
-        if not is_settled(query.wording, ranked, self._weights):
+        verdict = decide(query.wording, ranked, self._weights)
+        if not is_settled(verdict, ranked):
             if fuller := await reader.with_english(query):
-                evidence, listings = weigh(fuller)
+                evidence = weigh(fuller)
             evidence = await reader.second_look(evidence, self._weights)
             ranked = evidence.ranked(self._weights)
-        verdict = decide(query.wording, ranked, self._weights)
+            verdict = decide(query.wording, ranked, self._weights)
         response = RouteResponse(decision=verdict.decision)
         for each in ranked[:top_k]:
-            capability = listings[each.place].capability
+            capability = listings[each.name].capability
             response.candidates.add(
                 name=each.name,
                 confidence=each.confidence,

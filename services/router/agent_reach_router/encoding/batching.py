@@ -1,4 +1,4 @@
-"""Encodes requests off the event loop, together when they come together."""
+"""Encodes requests, together when they come together."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,12 +8,14 @@ from typing import Final
 from agent_reach_router.encoding.encoder import Vectors
 
 _MAX_BATCH: Final = 32
+_SHORT_TEXT_BYTES: Final = 400  # a few milliseconds' work
 
 
 class Batcher:
-    """There is no timer: a lone request starts at once, and those that come meanwhile share a run.
+    """There is no timer: the requests of one turn of the loop, or of one run, share the next run.
 
-    It has its own thread, so nothing else in the process can keep a request waiting.
+    Runs have their own thread, so nothing else in the process can keep a request waiting. A lone
+    short request does without it, since waking two threads is a large share of its time.
     """
 
     def __init__(self, encode: Callable[[Sequence[str]], list[Vectors]]) -> None:
@@ -25,9 +27,20 @@ class Batcher:
     def submit(self, text: str) -> asyncio.Future[Vectors]:
         future: asyncio.Future[Vectors] = asyncio.get_running_loop().create_future()
         self._waiting.append((text, future))
-        if not self._running:
-            self._start()
+        if not self._running and len(self._waiting) == 1:
+            future.get_loop().call_soon(self._start_from_idle)
         return future
+
+    def _start_from_idle(self) -> None:
+        (text, future), *others = self._waiting
+        if others or future.cancelled() or len(text.encode()) > _SHORT_TEXT_BYTES:
+            self._start()
+            return
+        self._waiting = []
+        try:
+            future.set_result(self._encode([text])[0])
+        except Exception as error:
+            future.set_exception(error)
 
     def _start(self) -> None:
         wanted = [(text, future) for text, future in self._waiting if not future.cancelled()]

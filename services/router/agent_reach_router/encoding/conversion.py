@@ -79,8 +79,9 @@ def cross_encoder(name: str, folder: Path) -> None:
 def _fetch(loader: Any, name: str) -> Any:
     # Eager attention traces to plain operators, which ONNX Runtime quantises and fuses.
     options = {"attn_implementation": "eager"}
+    is_local = Path(name).is_dir()
     with progress.reporting_growth(Path(os.getenv("SENTENCE_TRANSFORMERS_HOME", HF_HUB_CACHE))):
-        model = loader(name, device="cpu", model_kwargs=options)
+        model = loader(name, device="cpu", model_kwargs=options, local_files_only=is_local)
     progress.say("converting it to ONNX")
     return model.float().eval()
 

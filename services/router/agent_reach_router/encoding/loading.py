@@ -52,6 +52,17 @@ async def load_encoder(setting: str) -> Encoders:
     return Encoders(*[await _load(model, "encoder", Encoder) for model in models_of(setting)])
 
 
+async def load_usable_encoders(setting: str) -> Encoders:
+    """The English encoder is a second opinion, so routing does not depend on having it."""
+    main, *english = models_of(setting)
+    encoder = await _load(main, "encoder", Encoder)
+    try:
+        return Encoders(encoder, *[await _load(model, "encoder", Encoder) for model in english])
+    except ModelError as error:
+        log.warning("Routing goes on with one encoder until the next start, since %s", error)
+        return Encoders(encoder)
+
+
 async def load_cross_encoder(model: str) -> CrossEncoder:
     return await _load(model, "cross-encoder", CrossEncoder)
 

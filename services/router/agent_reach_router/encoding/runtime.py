@@ -1,6 +1,5 @@
 """Opens an exported graph."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,8 @@ from agent_reach_router.encoding.layout import GRAPH_FILE
 
 def open_graph(folder: Path) -> Any:
     options = onnxruntime.SessionOptions()
-    # A run goes on in its caller's thread whether or not the helper is free, so a query never
-    # queues behind indexing. The helper must not spin between runs, on a core that others need.
-    options.intra_op_num_threads = min(2, os.cpu_count() or 1)
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A second thread saves little on a short text, and doubles its time when the cores are busy.
+    options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # texts differ in length, so a plan is never used again
     if not _has_vnni():
         # Slower, but without it int8 sums overflow on such x86 processors.

@@ -19,6 +19,7 @@ from agent_reach_router.ranking.words import Vocabulary, characters_of, is_engli
 
 EncodeDocuments = Callable[[Encoder, Sequence[str]], list[Vectors]]
 
+_CONCEPT_FIELDS: Final = (Field.CONCEPTS, Field.QUALIFIERS, Field.VERB_CONCEPTS)
 _VAGUE: Final = (Action.UNSTATED, Action.DO)
 
 
@@ -28,6 +29,7 @@ class Document:
     # A row for the description, then one for each example. A row is the main encoder's vector and
     # then the English one's, which is zero for a text in another script.
     vectors: NDArray[np.float16]
+    main_width: int
     in_english: tuple[bool, ...]  # for each row
     sum_lengths: tuple[float, float]  # of the sum of the rows, for each encoder
     terms: Terms
@@ -93,6 +95,7 @@ class Analyser:
         words = self._vocabulary.words(intent.wanted)
         fields = self._fields(intent.wanted, words)
         fields[Field.PARAMETERS] = words + self._vocabulary.words(" ".join(shapes_in(request)))
+        fields[Field.TITLE_CONCEPTS] = [line for each in _CONCEPT_FIELDS for line in fields[each]]
         terms = terms_of(fields)
         declined = self._title_terms(" ".join(intent.declined)) if intent.declined else []
         return Wording(
@@ -137,6 +140,7 @@ class Analyser:
         return Document(
             profile=profile,
             vectors=vectors.astype(np.float16),
+            main_width=self._main.width,
             in_english=tuple(in_english),
             sum_lengths=(float(np.linalg.norm(main)), float(np.linalg.norm(english))),
             terms=distinct,
@@ -146,20 +150,22 @@ class Analyser:
         )
 
     def _fields(self, text: str, words: list[str]) -> dict[Field, Sequence[Hashable]]:
-        concepts, verbs = self._vocabulary.concepts(text), self._vocabulary.verb_concepts
+        concepts: dict[Field, list[Hashable]] = {field: [] for field in _CONCEPT_FIELDS}
+        for line in self._vocabulary.concepts(text):
+            concepts[self._vocabulary.field_of_line[line]].append(line)
         return {
             Field.WORDS: words,
-            Field.CONCEPTS: [each for each in concepts if each not in verbs],
-            Field.VERB_CONCEPTS: [each for each in concepts if each in verbs],
+            **concepts,
             Field.PAIRS: list(pairwise(words)),
             Field.CHARACTERS: characters_of(words),
         }
 
     def _stated_action(self, profile: Profile) -> Action:
         """A name may have its verb at either end, and its other words are nouns: `order.cancel`."""
-        words = profile.title.split()
-        named = [self._verbs.action_of(word) for word in words]
+        named = [self._verbs.intent(word).action for word in profile.title.split()]
         described = self._verbs.action_of(profile.description)
+        if described not in _VAGUE and described in named:  # `file.delete` files nothing
+            return described
         return described | next((each for each in named if each not in _VAGUE), Action.UNSTATED)
 
     def _title_terms(self, title: str) -> list[int]:

@@ -19,6 +19,7 @@ _LENGTH_EFFECT: Final = 0.6  # BM25's b
 _USUAL_LENGTHS: Final = {
     Field.WORDS: 25,
     Field.CONCEPTS: 12,
+    Field.QUALIFIERS: 12,
     Field.VERB_CONCEPTS: 3,
     Field.PAIRS: 25,
     Field.CHARACTERS: 25,

@@ -24,7 +24,7 @@ _LEADERS: Final = 5
 _SURE: Final = 0.65
 # A brief request tells capabilities that are this alike apart by its words, or not at all.
 _SIBLING_SIMILARITY: Final = 0.45
-_BRIEF: Final = 7  # words
+_BRIEF: Final = 5  # words
 # With no verb to go by, a read that has this share of its confidence stops a write.
 _READ_RIVAL: Final = 0.03
 
@@ -52,16 +52,16 @@ def decide(wording: Wording, ranked: Sequence[Ranked], weights: Weights) -> Verd
     return Verdict(DECISION_MATCH if is_clear else DECISION_AMBIGUOUS, standing)
 
 
-def is_settled(wording: Wording, ranked: Sequence[Ranked], weights: Weights) -> bool:
+def is_settled(verdict: Verdict, ranked: Sequence[Ranked]) -> bool:
     """Whether the main encoder's ranking stands, with no second opinion from the English one."""
-    is_sure = bool(ranked) and ranked[0].read_only and ranked[0].confidence >= _SURE
-    return is_sure and decide(wording, ranked, weights).decision == DECISION_MATCH
+    is_match = verdict.decision == DECISION_MATCH
+    return is_match and ranked[0].read_only and ranked[0].confidence >= _SURE
 
 
 def objection(wording: Wording, ranked: Sequence[Ranked]) -> str:
     """Why the first is no MATCH however confident the ranking is, if there is a reason."""
     best, asked = ranked[0], wording.intent.action
-    if not best.read_only and asked == Action.LOOK:
+    if not best.read_only and (asked == Action.LOOK or wording.intent.only_mentions):
         return f"The request only asks to look, and {best.name} is a write."
     if not best.read_only and not asked:
         floor = best.confidence * _READ_RIVAL
@@ -71,10 +71,12 @@ def objection(wording: Wording, ranked: Sequence[Ranked]) -> str:
         return f"The request says not to do what {best.name} does."
     if not best.read_only and _is_other_subject(wording, best.document):
         return f"The request is about something that {best.name}, a write, does not mention."
-    if _is_other_action(asked, best):
+    # In a long request for a read, the first verb is often background: "to lower my bills, ...".
+    is_brief = wording.word_count <= _BRIEF
+    if (is_brief or not best.read_only) and _is_other_action(asked, best):
         return f"The request asks to {str(asked.name).lower()}, which {best.name} does not do."
-    for rival in ranked[1:_LEADERS]:
-        if wording.word_count <= _BRIEF and _is_as_good(wording, best, rival):
+    for rival in ranked[1:_LEADERS] if is_brief else ():
+        if _is_as_good(wording, best, rival):
             return f"Nothing in the request tells {best.name} from {rival.name}."
     return ""
 
@@ -111,8 +113,9 @@ def _is_as_good(wording: Wording, best: Ranked, rival: Ranked) -> bool:
         misfits = [each.document.profile.parameters.misfit(given) for each in (best, rival)]
         if misfits[0] < misfits[1]:
             return False
-    asked = set(wording.terms[fields_of(wording.terms) <= Field.VERB_CONCEPTS].tolist())
-    shared = asked.intersection(best.document.terms.tolist())
+    fields = fields_of(wording.terms)
+    telling = (fields <= Field.VERB_CONCEPTS) | (fields == Field.TITLE_CONCEPTS)
+    shared = set(wording.terms[telling].tolist()).intersection(best.document.terms.tolist())
     return bool(shared) and shared.issubset(rival.document.terms.tolist())
 
 

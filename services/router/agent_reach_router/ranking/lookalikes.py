@@ -30,8 +30,8 @@ def lookalikes(documents: Iterable[Document], index: Index, allowed: Mask) -> li
 def _pairs_of(document: Document, index: Index, allowed: Mask) -> Iterator[Pair]:
     if not allowed.any():
         return
-    vectors = document.vectors.astype(np.float32)
-    rows = {row for each in vectors for row in index.nearest(each, allowed, _NEIGHBOURS + 1)}
+    vectors = document.vectors[:, : document.main_width].astype(np.float32)
+    rows = {row for each in vectors for row in index.main.nearest(each, allowed, _NEIGHBOURS + 1)}
     others = [index.documents[row] for row in sorted(rows)]
     pairs = [
         _compare(document, each) for each in others if each.profile.name != document.profile.name

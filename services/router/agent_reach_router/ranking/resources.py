@@ -12,7 +12,7 @@ import msgspec
 from agent_reach.codes import Code
 from agent_reach.errors import ReachError
 
-PATTERN_LISTS: Final = ("questions", "question_endings", "polite_orders")
+PATTERN_LISTS: Final = ("questions", "question_endings", "polite_orders", "wishes")
 
 _FILES: Final = ("actions.toml", "stop_words.txt", "synonyms.txt")
 

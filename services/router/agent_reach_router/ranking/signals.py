@@ -87,15 +87,18 @@ def _words(wording: Wording, scores: Scores) -> Signals:
     damped = np.log1p(scores)
     # A long English request has its own words to match, and its synonyms are mostly by the way.
     need = min(1, _SHORT / max(wording.word_count, 1)) ** 3 if wording.in_english else 1
+    on_subject = (scores[Field.CONCEPTS] > 0) | (wording.concept_count == 0)
+    synonyms = scores[Field.CONCEPTS] + scores[Field.QUALIFIERS] * on_subject
     return {
         "words": scores[Field.WORDS],
         "word_pairs": damped[Field.PAIRS],
         "characters": damped[Field.CHARACTERS],
         "parameter_words": damped[Field.PARAMETERS],
-        "synonyms": damped[Field.CONCEPTS] * need,
+        "synonyms": np.log1p(synonyms) * need,
+        "name_synonyms": damped[Field.TITLE_CONCEPTS] * need * on_subject,
         "verb_synonyms": damped[Field.VERB_CONCEPTS] * need,
         # The right verb is not enough: "cancel my loan" is not for what cancels a transfer.
-        "other_subject": (scores[Field.CONCEPTS] == 0) * need * float(wording.concept_count > 0),
+        "other_subject": ~on_subject * float(need),
     }
 
 

@@ -18,13 +18,14 @@ _HASH_MASK: Final = (1 << _HASH_BITS) - 1
 class Field(enum.IntEnum):
     WORDS = 0
     CONCEPTS = 1  # lines of the thesaurus
-    VERB_CONCEPTS = 2  # those that start with a verb of creating, updating or deleting
-    PAIRS = 3  # neighbouring words
-    CHARACTERS = 4  # Chinese ones
-    PARAMETERS = 5
-    # These two are not scored. They tell which capability a negated verb rules out.
-    TITLE = 6
-    TITLE_CONCEPTS = 7
+    QUALIFIERS = 2  # those that say when or which aspect, and name no subject
+    VERB_CONCEPTS = 3  # those that start with a verb of creating, updating or deleting
+    PAIRS = 4  # neighbouring words
+    CHARACTERS = 5  # Chinese ones
+    PARAMETERS = 6
+    # Of the name. These also tell which capability a negated verb rules out.
+    TITLE = 7
+    TITLE_CONCEPTS = 8
 
 
 def terms_of(fields: Mapping[Field, Iterable[Hashable]]) -> list[int]:

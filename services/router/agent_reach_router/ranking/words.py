@@ -10,6 +10,7 @@ from typing import Final
 import rjieba
 
 from agent_reach_router.ranking.resources import WordLists
+from agent_reach_router.ranking.terms import Field
 
 HAN: Final = "\u3400-\u9fff"
 
@@ -45,7 +46,9 @@ class Vocabulary:
     def __init__(self, lists: WordLists) -> None:
         self._stop_words = frozenset(word.casefold() for word in lists.stop_words)
         verbs = {verb for kind in ("create", "update", "delete") for verb in lists.actions[kind]}
-        self.verb_concepts = {n for n, line in enumerate(lists.synonyms) if line[0] in verbs}
+        special = dict.fromkeys(verbs, Field.VERB_CONCEPTS)
+        special |= dict.fromkeys(lists.actions["qualifiers"], Field.QUALIFIERS)
+        self.field_of_line = [special.get(line[0], Field.CONCEPTS) for line in lists.synonyms]
         self._lines_of: dict[str, list[int]] = defaultdict(list)
         for number, line in enumerate(lists.synonyms):
             for phrase in line:
