@@ -233,10 +233,7 @@ class AsyncReachClient:
         give_up_at = min(deadline, time.monotonic() + _RESEND_FOR_S)
         while time.monotonic() < give_up_at:
             try:
-                result = await self.services.call(envelope, deadline)
-                # This may be the first sending's result, dropped unsent when its stream broke.
-                is_dropped = result.code == result_pb2.CODE_UNAVAILABLE and result.retryable
-                return await self.services.call(envelope, deadline) if is_dropped else result
+                return await self.services.call(envelope, deadline)
             except (NotSentError, LostError):
                 await asyncio.sleep(random.uniform(0, _RESEND_INTERVAL_S))
         if envelope.intent and not envelope.allow_writes:

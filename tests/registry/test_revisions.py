@@ -1,4 +1,3 @@
-import asyncio
 from collections import Counter
 
 import pytest
@@ -43,7 +42,7 @@ async def test_the_same_descriptor_in_another_key_order_changes_nothing(mesh):
 
 async def test_a_rollout_splits_sessions_and_keeps_each_on_its_side(mesh, client, release):
     async def sides():
-        return await asyncio.gather(*(served(client, session_id=f"s{n}") for n in range(300)))
+        return [await served(client, session_id=f"s{n}") for n in range(300)]
 
     await release("1")
     await release("2", percent=10)

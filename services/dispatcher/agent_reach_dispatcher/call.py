@@ -37,6 +37,7 @@ class Call:
     earlier: Record | None = None  # the call that stood in the claim's way
     business_key = ""  # as traces keep it
     is_claiming = False  # from here on, a caller's hanging up stops nothing
+    restarted = 0.0  # when it took the place of an earlier call that was dropped unsent
     is_replay = False
     is_stamped = False  # its result names its ids and its target already
     hung_up = False

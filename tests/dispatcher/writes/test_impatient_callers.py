@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from agent_reach.v1.registry_pb2 import SetDisabledRequest
 from agent_reach_dispatcher.ledger.ledger import Ledger
 from tests.support.rig import Gate
@@ -7,28 +9,29 @@ from tests.support.waiting import eventually
 from tests.support.writes import ORDER, Held, inbox_items, outcome, resolve
 
 
-async def test_a_hang_up_during_the_claim_and_a_retry_under_a_new_id_write_once(
-    client, backend, define, monkeypatch
+@pytest.mark.parametrize("same_id", [False, True], ids=["new id", "same id"])
+async def test_a_hang_up_during_the_claim_and_a_retry_write_once(
+    client, backend, define, envelope_id, monkeypatch, same_id
 ):
     name, claim = await define(), Ledger.claim
-    claimed, go_on = asyncio.Event(), asyncio.Event()
+    first_claimed, retry_claimed = asyncio.Event(), asyncio.Event()
 
-    async def slowly(ledger, wanted):
+    async def hold_the_first(ledger, wanted):
         earlier = await claim(ledger, wanted)
-        if wanted.envelope_id == f"first-{name}":
-            claimed.set()
-            await go_on.wait()
+        (retry_claimed if first_claimed.is_set() else first_claimed).set()
+        await retry_claimed.wait()
         return earlier
 
-    monkeypatch.setattr(Ledger, "claim", slowly)
-    first = asyncio.create_task(client.reach(name, ORDER, envelope_id=f"first-{name}"))
-    await claimed.wait()
+    monkeypatch.setattr(Ledger, "claim", hold_the_first)
+    first = asyncio.create_task(client.reach(name, ORDER, envelope_id=envelope_id))
+    await first_claimed.wait()
     first.cancel()
-    retry = await client.reach(name, ORDER)
-    go_on.set()
+    retry = await client.reach(name, ORDER, envelope_id=envelope_id if same_id else None)
 
     assert outcome(retry) == ("OK", "APPLIED")
-    assert (await client.result(f"first-{name}", wait_s=10)).effect == "NONE"
+    assert (await client.result(envelope_id, wait_s=10)).effect == (
+        "APPLIED" if same_id else "NONE"
+    )
     assert len(backend.seen) == 1
 
 

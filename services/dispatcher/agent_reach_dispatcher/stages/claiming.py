@@ -1,6 +1,7 @@
 """A write's claim, which is durable before a byte is sent."""
 
 from time import monotonic
+from typing import Final
 
 from agent_reach.codes import Code, Effect
 from agent_reach.errors import ReachError
@@ -13,6 +14,8 @@ from agent_reach_dispatcher.call import Call, Handler
 from agent_reach_dispatcher.ledger import identity
 from agent_reach_dispatcher.ledger.records import Claim
 from agent_reach_dispatcher.targets import Target
+
+DROPPED: Final = "Its caller hung up before it was sent. Send it again."
 
 
 async def claim(call: Call, proceed: Handler) -> Result:
@@ -42,7 +45,7 @@ async def claim(call: Call, proceed: Handler) -> Result:
         return refusals.in_progress(target.name, call.earlier.envelope_id)
     call.claim, call.envelope_id, call.in_doubt = wanted, wanted.envelope_id, bool(wanted.earlier)
     if call.hung_up:  # its retry under a new id may be past the search for twins already
-        return failure(Code.UNAVAILABLE, "Its caller hung up before it was sent. Send it again.")
+        return failure(Code.UNAVAILABLE, DROPPED)
     return await proceed(call)
 
 
@@ -62,7 +65,7 @@ def add_business_key(call: Call, wanted: Claim) -> str:
 def describe_claim(call: Call) -> Claim:
     """Also for a call that was refused before it had a target."""
     target = call.target
-    arrived = call.mesh.ledger.stalls.earliest_arrival(call.started)
+    arrived = call.mesh.ledger.stalls.earliest_arrival(call.restarted or call.started)
     return Claim(
         envelope_id=call.envelope_id,
         caller=call.caller.name,

@@ -22,7 +22,12 @@ from agent_reach_dispatcher import collecting, refusals
 from agent_reach_dispatcher.call import Call, Handler
 from agent_reach_dispatcher.ledger.records import Claim, Record
 from agent_reach_dispatcher.ledger.settling import is_unknown
-from agent_reach_dispatcher.stages.claiming import add_business_key, describe_claim, ledger_down
+from agent_reach_dispatcher.stages.claiming import (
+    DROPPED,
+    add_business_key,
+    describe_claim,
+    ledger_down,
+)
 from agent_reach_dispatcher.stages.delivery import judge
 from agent_reach_dispatcher.stages.recording import stamp
 
@@ -54,11 +59,16 @@ async def _answer(call: Call, proceed: Handler) -> Result:
     if not _may_repeat_a_write(call, result):
         return result
     try:
-        return await _from_record(call, result)
+        recorded = await _from_record(call, result)
     except ReachError as error:
         if call.attempts:  # it was a read
             return result
         return ledger_down(call, error)
+    if recorded.error != DROPPED or call.hung_up or call.restarted:
+        return recorded
+    call.restarted, call.earlier = monotonic(), None
+    call.is_claiming = call.is_replay = call.is_stamped = False
+    return await _answer(call, proceed)
 
 
 async def _recall(call: Call) -> Result | None:
