@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Final
 
 import msgspec
+import onnx
 import torch
 from huggingface_hub.constants import HF_HUB_CACHE
 from onnxruntime.quantization import QuantType, quantize_dynamic
@@ -12,6 +13,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from tokenizers import Tokenizer, normalizers
 
 from agent_reach_router.encoding import progress
+from agent_reach_router.encoding.fused_attention import fuse_attention
 from agent_reach_router.encoding.layout import GRAPH_FILE, PROMPTS_FILE, TOKENIZER_FILE, Prompts
 
 # Bounds the time that one text can take, whatever the model allows.
@@ -26,8 +28,12 @@ class _WholeModel(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
+        self.attention = fuse_attention(model.transformers_model)
 
     def forward(self, input_ids: Any, attention_mask: Any) -> Any:
+        mask = attention_mask.int()
+        for layer in self.attention:
+            layer.mask = mask
         features = {"input_ids": input_ids, "attention_mask": attention_mask}
         return torch.nn.functional.normalize(self.model(features)["sentence_embedding"], dim=-1)
 
@@ -132,8 +138,9 @@ def _save_graph(module: Any, inputs: dict[str, Any], path: Path) -> None:
     quantize_dynamic(
         unquantised,
         path,
-        op_types_to_quantize=["MatMul"],
+        op_types_to_quantize=["MatMul", "Attention"],
         weight_type=QuantType.QInt8,
         per_channel=True,
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
     unquantised.unlink()

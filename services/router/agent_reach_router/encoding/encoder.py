@@ -1,6 +1,7 @@
 """Runs an exported sentence-transformers model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -17,6 +18,7 @@ Vectors = NDArray[np.float32]
 
 # Padding included. Larger batches are no faster, and keep their first caller waiting.
 _BATCH_TOKENS: Final = 256
+_INDEXING_THREADS: Final = 2
 
 
 class Encoder:
@@ -39,8 +41,9 @@ class Encoder:
     def documents(self, texts: Sequence[str]) -> list[Vectors]:
         # One at a time: int8 scales are chosen for a whole batch, so a stored vector would depend
         # a little on its neighbours, and replicas would differ for good.
-        prompt = self._prompts.document
-        return [self._run([self._ids((prompt + text).strip())])[0] for text in texts]
+        batches = [[self._ids((self._prompts.document + text).strip())] for text in texts]
+        with ThreadPoolExecutor(_INDEXING_THREADS) as threads:
+            return [vector for [vector] in threads.map(self._run, batches)]
 
     def _run(self, rows: Sequence[list[int]]) -> Vectors:
         width = max(map(len, rows))

@@ -32,10 +32,11 @@ class VectorIndex:
         self._row_of_vector = np.repeat(np.arange(len(documents)), sizes)
 
     def nearest(self, vector: Vectors, allowed: Mask, count: int) -> list[int]:
-        only_allowed = faiss.SearchParameters()
+        only_allowed = None
         if not allowed.all():
             bitmap = np.packbits(allowed[self._row_of_vector], bitorder="little")
             selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+            only_allowed = faiss.SearchParameters()
             only_allowed.sel = selector
         # Otherwise its idle threads spin on the cores that the encoders need.
         faiss.omp_set_num_threads(1)

@@ -57,7 +57,8 @@ def _crowd(values: Scores, filler: float) -> float:
 
 
 def _meaning(query: Query, documents: Sequence[Document]) -> Signals:
-    vectors = np.concatenate([each.vectors for each in documents], dtype=np.float32)
+    width = len(query.main) if query.english is None else None  # widening them is slow
+    vectors = np.concatenate([each.vectors[:, :width] for each in documents], dtype=np.float32)
     in_english = np.array([flag for each in documents for flag in each.in_english])
     sizes = np.array([len(each.in_english) for each in documents])
     starts = sizes.cumsum() - sizes
