@@ -20,8 +20,9 @@ def slow() -> str:
         time.sleep(0.02)
     return "done"
 
+on_ctrl_c = signal.getsignal(signal.SIGINT)
 ReachAgent("worker", slow, on_shutdown=lambda: print("shut down")).serve()
-assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+assert signal.getsignal(signal.SIGINT) is on_ctrl_c
 """
 
 
