@@ -96,9 +96,9 @@ async def run(stage, report):
     for name, dispatcher in (
         ("10 capabilities", small_dispatcher),
         ("10,000 that share their schemas", alike_dispatcher),
+        ("10,000 with 20,000 different schemas", large_dispatcher),
     ):
         report.target(name, resident_mib(dispatcher), "MiB", at_most=150)
-    report.figure("10,000 with 20,000 different schemas", resident_mib(large_dispatcher), "MiB")
 
     async def directly():
         reply = await http.get(f"{slow}/{PAYLOAD['order_id']}")
